@@ -1,0 +1,39 @@
+"""Train sparse models where the data lives.
+
+>>> import hivemix
+>>> clicks = {"site": ["a", "a", "a", "b", "b", "b"], "click": [1, 1, 0, 0, 0, 1]}
+>>> model = hivemix.train(clicks, label="click")
+>>> model.predict({"site": ["a", "b", "never seen"]}).round(2).tolist()
+[0.57, 0.43, 0.5]
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hivemix_core import __version__
+from hivemix_core.errors import HivemixError
+
+if TYPE_CHECKING:
+    from hivemix.estimators import HivemixClassifier
+    from hivemix.model import Model, load
+    from hivemix.training import train
+
+__all__ = ["HivemixClassifier", "HivemixError", "Model", "__version__", "load", "train"]
+
+# Imported on first use: numba and scikit-learn take a second that `--help` should not.
+_MODULES = {
+    "HivemixClassifier": "estimators",
+    "Model": "model",
+    "load": "model",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hivemix' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"hivemix.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

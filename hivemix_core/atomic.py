@@ -1,0 +1,56 @@
+"""Writing a file so that it appears whole or not at all."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from hivemix_core.errors import HivemixError
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, rather than after the work."""
+    with _naming(path):
+        if path.is_dir():
+            raise HivemixError(f"cannot write {path}: it is a folder.")
+        if not _is_stream(path):
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    with _naming(path):
+        if _is_stream(path):
+            with path.open("wb") as out:
+                yield out
+            return
+        target = path.resolve()  # a link keeps pointing at the new file
+        partial = target.with_name(f".hivemix-{secrets.token_hex(6)}.partial")
+        try:
+            with partial.open("xb") as out:
+                if target.exists():
+                    partial.chmod(target.stat().st_mode)
+                yield out
+                out.flush()
+                os.fsync(out.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device such as /dev/null, which must be written to and never replaced."""
+    return path.is_fifo() or path.is_char_device()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise HivemixError(f"cannot write {path}: {error.strerror or error}.") from error

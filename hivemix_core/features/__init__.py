@@ -1,0 +1,1 @@
+"""From rows to named features, and from names to packed blocks."""

@@ -1,0 +1,51 @@
+"""A batch of rows in any layout, as terms and outcomes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+from hivemix_core.errors import BadValueError
+from hivemix_core.features.cells import Cells
+from hivemix_core.features.executor import table_terms
+from hivemix_core.features.feature_arrays import array_terms
+from hivemix_core.features.recipe import Recipe
+from hivemix_core.features.sparse_text import parse_lines
+from hivemix_core.features.targets import OutcomeReader, Outcomes, Target
+from hivemix_core.features.terms import Terms
+from hivemix_core.jit import Array
+from hivemix_core.layouts import FEATURES, LINE, TEXT_LAYOUTS
+
+_LINE_TARGET = Target(label="label", weight="importance")
+
+
+class ExampleReader:
+    """Without a `target`, outcomes are not read, as when scoring."""
+
+    def __init__(self, layout: str, recipe: Recipe, target: Target | None) -> None:
+        self.layout, self.recipe = layout, recipe
+        if target and layout in TEXT_LAYOUTS:
+            target = _LINE_TARGET
+        self.outcomes = OutcomeReader(target) if target else None
+
+    def read(self, table: pa.Table) -> tuple[list[Terms], Outcomes | None]:
+        if self.layout in TEXT_LAYOUTS:
+            parsed = parse_lines(Cells(table, LINE).array, self.layout)
+            table = pa.table([parsed.labels, parsed.importances], _LINE_TARGET.columns())
+            return [parsed.terms], self._outcomes(table)
+        outcomes = self._outcomes(table)
+        if self.layout == "matrix":
+            return [array_terms(Cells(table, FEATURES))], outcomes
+        return table_terms(table, self.recipe), outcomes
+
+    def _outcomes(self, table: pa.Table) -> Outcomes | None:
+        return self.outcomes.read(table) if self.outcomes else None
+
+
+@contextmanager
+def naming_rows(ids: Array) -> Iterator[None]:
+    """Make an error that counts rows within a batch name the row's lasting id."""
+    try:
+        yield
+    except BadValueError as error:
+        raise BadValueError(int(ids[error.row]), error.column, error.problem) from None

@@ -1,0 +1,145 @@
+"""Choosing each column's reading from a sample of the rows."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.features import dates
+from hivemix_core.features.cells import INFINITE, MISSING, NUMBER, PADDED, WORD, Cells, Numbers
+from hivemix_core.features.executor import FLAGS
+from hivemix_core.features.feature_arrays import ARRAY_AS_TEXT, holds_arrays
+from hivemix_core.features.recipe import Column, Recipe, Roles
+from hivemix_core.features.terms import TEXT
+from hivemix_core.jit import Array
+
+FEW_VALUES = 16
+RESOLUTIONS = (4, 32)
+_CLIPPED_SHARE = 0.001  # at each end
+
+# Read as categories, such numbers would lose their order without a word.
+_DRESSED_NUMBERS = {
+    r"^[-+]?(\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+(\.\d+)?|[\d.' \x{a0}\x{202f}]*\d,\d+)$": (
+        "could have a decimal comma or grouped thousands. Name the decimal mark with "
+        "--decimal , or --decimal ."
+    ),
+    r"^-?([$€£¥] ?[\d.,]+|[\d.,]+( ?[%€]| [^\d\s]{1,5}))$": "is a number with a unit. Remove it",
+}
+
+
+def infer_recipe(sample: pa.Table, roles: Roles, target_columns: Collection[str]) -> Recipe:
+    names = [name for name in sample.column_names if name not in {*roles.ignore, *target_columns}]
+    if not names:
+        raise HivemixError("no column is left to learn from.")
+    columns = {name: _infer_column(Cells(sample, name), roles) for name in names}
+    for name in (name for cross in roles.crosses for name in cross):
+        if name not in columns or columns[name].reading == "array":
+            raise HivemixError(f"--cross needs plain feature columns, and {name!r} is not one.")
+    return Recipe(list(columns.values()), roles.crosses)
+
+
+def _infer_column(cells: Cells, roles: Roles) -> Column:
+    name = cells.name
+    if holds_arrays(cells.array.type):
+        return Column(name, "array")
+    if name in roles.numeric:
+        return _decimal_column(name, cells.quantities())
+    numbers = cells.numbers()
+    counts = np.bincount(numbers.kinds, minlength=INFINITE + 1)
+    present = len(numbers.kinds) - counts[MISSING]
+    values = numbers.values[numbers.kinds == NUMBER]
+    if len(values) and not counts[WORD] + counts[PADDED]:
+        if name in roles.categorical or len(np.unique(values)) <= FEW_VALUES:
+            return Column(name, "code")
+    elif name in roles.categorical:
+        return Column(name, "text")
+    elif not len(values) > present / 2 or len(np.unique(values)) <= FEW_VALUES:
+        return _word_column(cells, numbers, roles)
+
+    # Mostly numbers. A stray word among them is a mistake, which the executor reports.
+    _refuse_dressed_numbers(cells, numbers)
+    if (values != np.floor(values)).any() and counts[WORD] <= present / 10:
+        return _decimal_column(name, numbers.values)
+    if counts[PADDED] or counts[WORD] > max(1, present / 100):
+        return Column(name, "text")  # ids, of which some merely look like numbers
+    return Column(name, "whole", _edges(values, whole=True))
+
+
+def _word_column(cells: Cells, numbers: Numbers, roles: Roles) -> Column:
+    name = cells.name
+    words = cells.spelled().filter(numbers.kinds != MISSING).unique()
+    if not len(words):
+        return Column(name, "text")
+    if pc.all(pc.is_in(pc.ascii_lower(words), pa.array(FLAGS, TEXT))).as_py():
+        return Column(name, "flag")
+    if _mostly(words[:1000], ARRAY_AS_TEXT) and not _mostly(words[:1000], r"^\[-?[\d.]+, "):
+        return Column(name, "array")
+    if dates.might_be_dates(words) and (column := _date_column(cells, roles.day_first)):
+        return column
+    if len(words) > FEW_VALUES:
+        _refuse_dressed_numbers(cells, numbers)
+    return Column(name, "text")
+
+
+def _mostly(text: pa.Array, pattern: str) -> bool:
+    return pc.mean(pc.match_substring_regex(text, pattern)).as_py() > 0.9
+
+
+def _refuse_dressed_numbers(cells: Cells, numbers: Numbers) -> None:
+    rows = np.flatnonzero(numbers.kinds == WORD)[:1000]
+    if len(rows):
+        words = pc.ascii_trim_whitespace(cells.text().take(rows))
+        for pattern, problem in _DRESSED_NUMBERS.items():
+            if pc.all(pc.match_substring_regex(words, pattern)).as_py():
+                advice = f"or train with --categorical {cells.name} if the column holds categories."
+                cells.refuse_row(int(rows[0]), f"{problem} {advice}")
+
+
+def _date_column(cells: Cells, day_first: bool | None) -> Column | None:
+    texts = [text for text in dates.distinct_hours(cells)[0] if text]
+    texts = texts[:: len(texts) // 500 + 1]
+    orders = (None, True, False) if day_first is None else (day_first,)
+    parsed = {order: [dates.parse(text, order) for text in texts] for order in orders}
+    failures = {order: parts.count(None) for order, parts in parsed.items()}
+    best = min(orders, key=failures.__getitem__)
+    if failures[best] > len(texts) / 2:
+        return None
+    if day_first is None and best and failures[False] == failures[True]:
+        raise HivemixError(
+            f"the dates in column {cells.name!r}, such as {texts[0].rstrip(':')!r}, could have the "
+            "day or the month first. Say which with --day-first or --month-first."
+        )
+    return Column(cells.name, "date", day_first=best)
+
+
+def _decimal_column(name: str, values: Array) -> Column:
+    values = values[np.isfinite(values)]
+    if not len(values):
+        values = np.zeros(1)
+    low, high = np.quantile(values, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE])
+    if low == high:
+        low, high = values.min(), values.max()
+    clipped = values.clip(low, high)
+    scaling = {"low": low, "high": high, "mean": clipped.mean(), "deviation": clipped.std() or 1}
+    edges = _edges(values, whole=False)
+    return Column(name, "decimal", edges, {key: float(value) for key, value in scaling.items()})
+
+
+def _edges(values: Array, whole: bool) -> dict[str, list[float]]:
+    distinct, counts = np.unique(values, return_counts=True)
+    ranks = np.cumsum(counts)
+    edges = {}
+    for resolution in RESOLUTIONS:
+        quantiles = np.arange(1, resolution) * len(values) // resolution
+        above = np.unique(np.searchsorted(ranks, quantiles, side="right").clip(1))
+        gaps = [(float(distinct[i - 1]), float(distinct[i])) for i in above if i < len(distinct)]
+        edges[str(resolution)] = [high if whole else _between(low, high) for low, high in gaps]
+    return edges
+
+
+def _between(low: float, high: float) -> float:
+    """A short number well inside the gap, so that rounding cannot carry a value across it."""
+    return round((low + high) / 2, math.ceil(-math.log10(high - low)) + 1)

@@ -1,0 +1,47 @@
+"""The recipe from columns to features: plain data, fixed at training time, stored in the model."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+Reading = Literal["text", "flag", "code", "whole", "decimal", "date", "array"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column becomes features. docs/data.md lists the names that each reading gives."""
+
+    name: str
+    reading: Reading
+    edges: dict[str, list[float]] = field(default_factory=dict)  # of the buckets, by resolution
+    scaling: dict[str, float] = field(default_factory=dict)  # low, high, mean, deviation
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """With no columns, the rows name their own features: LIBSVM, VW text and matrices."""
+
+    columns: list[Column] = field(default_factory=list)
+    crosses: list[list[str]] = field(default_factory=list)
+
+    def to_plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        return cls([Column(**column) for column in plain["columns"]], plain["crosses"])
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user has said about the columns. The survey decides the rest."""
+
+    ignore: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    numeric: list[str] = field(default_factory=list)
+    crosses: list[list[str]] = field(default_factory=list)
+    day_first: bool | None = None
+
+    def columns(self) -> list[str]:
+        crossed = [name for cross in self.crosses for name in cross]
+        return [*self.ignore, *self.categorical, *self.numeric, *crossed]

@@ -1,0 +1,218 @@
+"""Parsers for lines of LIBSVM and Vowpal Wabbit text.
+
+    LIBSVM  label [qid:n] index:value ... [# comment]
+    VW      [label [importance]] ['tag]|namespace[:scale] feature[:value] ... |namespace ...
+
+A LIBSVM feature is named by its index as written; a VW one is `namespace^feature`, or `feature`.
+"""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numba import uint64
+
+from hivemix_core.errors import BadValueError, quoted
+from hivemix_core.features.numbers import COLON, SPACE, read_number, skip_digits
+from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers
+from hivemix_core.intrinsics import byte_at, copy_bytes, find_byte, read_word
+from hivemix_core.jit import (
+    NO_FLOATS,
+    Array,
+    Bytes,
+    Offsets,
+    OutBytes,
+    OutDoubles,
+    OutFloats,
+    OutOffsets,
+    helper,
+    kernel,
+)
+
+_BAR, _HASH, _QUOTE, _CARET, _LF, _CR = b"|#'^\n\r"
+_QID = int.from_bytes(b"qid:", "little")
+
+_DONE, _NO_ROOM, _BAD_VW, _BAD_LIBSVM, _BAD_IMPORTANCE, _BAD_HEAD, _NO_BAR = range(7)
+_LIMIT = f"a finite number up to {LARGEST_VALUE:g}"
+_PROBLEMS = {
+    _BAD_VW: f"is not a feature. Write 'name' or 'name:value', where the value is {_LIMIT}.",
+    _BAD_LIBSVM: f"is not a feature. Write 'index:value', where the value is {_LIMIT}.",
+    _BAD_IMPORTANCE: "is not an importance weight, which is a number from 0 up.",
+    _BAD_HEAD: "is one field too many before the '|': a label, an importance and a tag may stand "
+    "there. A tag starts with a quote or touches the '|'. Initial predictions are not supported.",
+    _NO_BAR: "starts a line with no '|' before its features.",
+}
+
+
+class ParsedLines(NamedTuple):
+    terms: Terms
+    labels: pa.Array  # as written; empty where a line has none
+    importances: Array
+
+
+def parse_lines(lines: pa.Array, dialect: str) -> ParsedLines:
+    offsets, data = buffers(lines)
+    rows, size = len(lines), int(offsets[-1] - offsets[0])
+    starts, importances = np.zeros(rows + 1, np.int64), np.ones(rows)
+    label_ends, labels = np.zeros(rows + 1, np.int64), np.empty(size, np.uint8)
+    ends, values = np.empty(size // 2 + 2, np.int64), np.empty(size // 2 + 1, np.float32)
+    parse = _parse_vw if dialect == "vw" else _parse_libsvm
+    status, room = _NO_ROOM, size
+    while status == _NO_ROOM:  # repeating the namespace can make the names longer than the text
+        room *= 2
+        names = np.empty(room, np.uint8)
+        outputs = (label_ends, labels, importances, starts, ends, names, values)
+        status, row, at = parse(offsets, data, *outputs)
+    if status != _DONE:
+        line = data[offsets[row] : offsets[row + 1]].tobytes()
+        before, after = line[: at - offsets[row]].decode(), line[at - offsets[row] :].decode()
+        word = re.split(r"\s", after, maxsplit=1)[0]
+        raise BadValueError(row, len(before) + 1, f"{quoted(word)} {_PROBLEMS[status]}")
+    values = values[: starts[-1]]
+    values = NO_FLOATS if (values == 1).all() else values
+    terms = Terms(from_buffers(ends[: starts[-1] + 1], names), starts, values)
+    return ParsedLines(terms, from_buffers(label_ends, labels), importances)
+
+
+def vw_tags(lines: pa.ChunkedArray) -> pa.ChunkedArray:
+    tag = r"^(?:[^|]*?\s)??(?:'(?P<quoted>[^|\s]*)\s*|(?P<touching>[^|\s]*))\|"
+    found = pc.extract_regex(lines, tag)
+    quoted_tag, touching = pc.struct_field(found, 0), pc.struct_field(found, 1)
+    return pc.if_else(pc.equal(quoted_tag, ""), touching, quoted_tag)
+
+
+@helper
+def _next_word(data: Array, at: int, stop: int) -> int:
+    """Skip spaces. What follows a line break is blank lines and comments, so it is skipped too."""
+    while at < stop:
+        byte = byte_at(data, at)
+        if byte > SPACE:
+            break
+        at = stop if byte in (_LF, _CR) else at + 1
+    return at
+
+
+@helper
+def _read_value(data: Array, at: int, stop: int, closer: int) -> tuple[float, int]:
+    """A number that fills the rest of its word, or NaN, and the place after it."""
+    value, end = read_number(data, at, stop)
+    ends_word = end == stop or byte_at(data, end) <= SPACE or byte_at(data, end) == closer
+    return value if ends_word else math.nan, end
+
+
+@helper
+def _read_vw_word(data: Array, start: int, stop: int) -> tuple[int, float, int]:
+    """For `name[:value]`: where the name ends, the value, and where the word ends."""
+    colon = find_byte(data, start, stop, SPACE, COLON, _BAR)
+    if colon == stop or byte_at(data, colon) != COLON:
+        return colon, 1.0, colon
+    value, end = _read_value(data, colon + 1, stop, _BAR)
+    return colon, value, end
+
+
+@kernel
+def _parse_vw(
+    offsets: Offsets,
+    data: Bytes,
+    label_ends: OutOffsets,
+    labels: OutBytes,
+    importances: OutDoubles,
+    starts: OutOffsets,
+    ends: OutOffsets,
+    names: OutBytes,
+    values: OutFloats,
+) -> tuple[int, int, int]:
+    """Returns a status, and for a failure the row and the place in `data`."""
+    count = written = ends[0] = 0
+    for row in range(len(importances)):
+        stop = offsets[row + 1]
+        at = first = _next_word(data, offsets[row], stop)
+        label_ends[row + 1] = label_ends[row]
+        fields = 0
+        while at < stop and byte_at(data, at) != _BAR:
+            end = find_byte(data, at, stop, SPACE, _BAR, _BAR)
+            if byte_at(data, at) == _QUOTE or (end < stop and byte_at(data, end) == _BAR):
+                fields = 2  # a tag, which nothing may follow
+            elif fields == 0:
+                label_ends[row + 1] = copy_bytes(data, at, end, labels, label_ends[row])
+            elif fields == 1:
+                importances[row] = _read_value(data, at, end, _BAR)[0]
+                if not 0 <= importances[row] <= LARGEST_VALUE:
+                    if find_byte(data, at, stop, 0, _BAR, _BAR) == stop:
+                        return _NO_BAR, row, first
+                    return _BAD_IMPORTANCE, row, at
+            else:
+                return _BAD_HEAD, row, at
+            fields += 1
+            at = _next_word(data, end, stop)
+        if at == stop:
+            return _NO_BAR, row, first
+
+        space = space_end = 0
+        scale = 1.0
+        while at < stop:
+            if byte_at(data, at) == _BAR:
+                space = at + 1
+                space_end, scale, end = _read_vw_word(data, space, stop)
+                if math.isnan(scale):
+                    return _BAD_VW, row, space
+            else:
+                name_end, value, end = _read_vw_word(data, at, stop)
+                if name_end == at or not abs(value * scale) <= LARGEST_VALUE:
+                    return _BAD_VW, row, at
+                if written + (space_end - space) + (name_end - at) >= len(names):
+                    return _NO_ROOM, row, at
+                if space_end > space:
+                    written = copy_bytes(data, space, space_end, names, written) + 1
+                    names[uint64(written - 1)] = _CARET
+                written = copy_bytes(data, at, name_end, names, written)
+                values[uint64(count)] = value * scale
+                count += 1
+                ends[uint64(count)] = written
+            at = _next_word(data, end, stop)
+        starts[row + 1] = count
+    return _DONE, 0, 0
+
+
+@kernel
+def _parse_libsvm(
+    offsets: Offsets,
+    data: Bytes,
+    label_ends: OutOffsets,
+    labels: OutBytes,
+    importances: OutDoubles,
+    starts: OutOffsets,
+    ends: OutOffsets,
+    names: OutBytes,
+    values: OutFloats,
+) -> tuple[int, int, int]:
+    """Takes and returns what `_parse_vw` does."""
+    count = written = ends[0] = 0
+    for row in range(len(importances)):
+        stop = offsets[row + 1]
+        at = _next_word(data, offsets[row], stop)
+        end = find_byte(data, at, stop, SPACE, COLON, _HASH)
+        if end < stop and byte_at(data, end) == COLON:
+            end = at  # no label, as in a file to score
+        label_ends[row + 1] = copy_bytes(data, at, end, labels, label_ends[row])
+        at = _next_word(data, end, stop)
+        while at < stop and byte_at(data, at) != _HASH:
+            colon = skip_digits(data, at, stop)
+            if colon == at and read_word(data, at, min(at + 4, stop)) == _QID:
+                end = find_byte(data, at, stop, SPACE, _HASH, _HASH)
+            elif at < colon < stop and byte_at(data, colon) == COLON:
+                value, end = _read_value(data, colon + 1, stop, _HASH)
+                if not abs(value) <= LARGEST_VALUE:
+                    return _BAD_LIBSVM, row, at
+                written = copy_bytes(data, at, colon, names, written)
+                values[uint64(count)] = value
+                count += 1
+                ends[uint64(count)] = written
+            else:
+                return _BAD_LIBSVM, row, at
+            at = _next_word(data, end, stop)
+        starts[row + 1] = count
+    return _DONE, 0, 0

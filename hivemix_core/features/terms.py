@@ -1,0 +1,51 @@
+"""The features of a batch of rows, by name: what every reader's rows become."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hivemix_core.jit import NO_FLOATS, Array
+
+TEXT = pa.large_string()
+BIAS = "(bias)"
+LARGEST_VALUE = 1e30  # values are float32, and their sums must stay finite too
+
+
+class Terms(NamedTuple):
+    """Row `i` holds the terms `starts[i]` to `starts[i + 1]`."""
+
+    names: pa.Array
+    starts: Array
+    values: Array = NO_FLOATS  # float32 for each term; empty when all are 1
+    picks: Array | None = None  # each term's place in `names`; None when there is a name a term
+
+
+def one_per_row(names: pa.Array) -> Terms:
+    return Terms(names, np.arange(len(names) + 1))
+
+
+def where_present(present: Array, names: list[str], picks: Array) -> Terms:
+    """One term, `names[picks[row]]`, in each row that `present` marks."""
+    return Terms(pa.array(names, TEXT), starts_of(present), picks=picks[present])
+
+
+def starts_of(counts: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def row_of(starts: Array, term: int) -> int:
+    return int(np.searchsorted(starts, term, side="right")) - 1
+
+
+def buffers(text: pa.Array) -> tuple[Array, Array]:
+    """The offsets and bytes of a `TEXT` array, as kernels take them."""
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    return ends, np.frombuffer(data or b"", np.uint8)
+
+
+def from_buffers(offsets: Array, data: Array) -> pa.Array:
+    return pa.Array.from_buffers(
+        TEXT, len(offsets) - 1, [None, *map(pa.py_buffer, (offsets, data))]
+    )

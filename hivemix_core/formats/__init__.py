@@ -1,0 +1,1 @@
+"""Files and in-memory data, read as batches of Arrow rows."""

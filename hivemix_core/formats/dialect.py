@@ -1,0 +1,96 @@
+"""How a delimited file is written: DuckDB finds the dialect, and the needed columns the header."""
+
+import csv
+import functools
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from hivemix_core.formats.source import Needs, folded, position_in_name
+
+_LONGEST_PREAMBLE = 100  # rows above the header
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quoted: bool = True
+    escape: str | None = None  # None where a quote is doubled
+    has_header: bool = True
+
+    def split(self, lines: Iterable[str], strict: bool = False) -> Any:
+        """A `csv.reader`: slow, but it counts lines."""
+        csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        return csv.reader(
+            lines, delimiter=self.separator, quoting=quoting, escapechar=self.escape, strict=strict
+        )
+
+
+class Heading(NamedTuple):
+    dialect: Dialect
+    names: list[str]
+    lines: int  # before the first row of data
+    matches: int  # how many of the required columns it has
+
+
+def find_heading(head: list[str], needs: Needs, separator: str | None) -> Heading:
+    """The first reading of the file's top that has every required column, or else the closest."""
+    tried = []
+    for dialect in _dialects(head):
+        heading = _heading(head, replace(dialect, separator=separator or dialect.separator), needs)
+        if heading.matches == len(set(map(folded, needs.required))):
+            return heading
+        tried.append(heading)
+    return max(tried, key=lambda heading: heading.matches)
+
+
+def _dialects(head: list[str]) -> Iterator[Dialect]:
+    """A strict look copes with titles and a lenient one with broken rows; neither with both."""
+    import duckdb
+
+    lines = [line.rstrip("\r\n") for line in head if line.strip()]
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="hivemix-") as sample:
+        sample.write("\n".join(lines) + "\n")
+        sample.flush()
+        for lenient in ("", ", ignore_errors = true"):
+            query = f"SELECT Delimiter, Quote, Escape, HasHeader FROM sniff_csv(?{lenient})"
+            try:
+                with _sniffer().cursor() as cursor:
+                    (found,) = cursor.execute(query, [sample.name]).fetchall()
+            except duckdb.Error:
+                continue
+            separator, quote, escape, has_header = found
+            # Where the top has no quotes, later rows still may. Where it has stray ones, as in
+            # a dump from Hive, they are text.
+            stray = any(f'{separator}"' in separator + line for line in lines)
+            quoted = quote == '"' or not stray
+            yield Dialect(separator, quoted, "\\" if escape == "\\" else None, has_header)
+    yield Dialect(",")
+
+
+@functools.cache
+def _sniffer() -> Any:
+    import duckdb
+
+    return duckdb.connect(config={"threads": "1"})
+
+
+def _heading(head: list[str], dialect: Dialect, needs: Needs) -> Heading:
+    wanted = set(map(folded, needs.required))
+    reader = dialect.split(head)
+    headings = [
+        Heading(dialect, row, reader.line_num, len(wanted & set(map(folded, row))))
+        for row in itertools.islice(reader, _LONGEST_PREAMBLE)
+        if "".join(row).strip()
+    ] or [Heading(dialect, [], 0, 0)]
+    if not wanted or not all(map(position_in_name, needs.required)):
+        return max(headings, key=lambda heading: heading.matches)
+    # A value may look like one of these names, so only the first row can be a header.
+    first = headings[0]
+    if dialect.has_header and first.matches == len(wanted):
+        return first
+    names = [f"c{position + 1}" for position in range(len(first.names))]
+    return Heading(replace(dialect, has_header=False), names, 0, len(wanted & set(names)))

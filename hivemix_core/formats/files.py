@@ -1,0 +1,97 @@
+"""From a path, a folder or a glob to a reader for each file."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.formats.contents import DECOMPRESSORS, contents_of, head_lines
+from hivemix_core.formats.source import Needs, Reader, Source, positions_of
+
+_BY_SUFFIX = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".vw": "vw"}
+_BY_SUFFIX |= dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm")
+_NUMBER = rb"[-+.0-9eE]+"
+_VW_LINE = re.compile(rb"\s*(%b\s+(%b\s+)?[^\s|]*|'\S*\s*)?\|" % (_NUMBER, _NUMBER))
+_LIBSVM_LINE = re.compile(rb"\s*(%b\s+)?(qid:\S+\s+)?\d+:%b(\s|$)" % (_NUMBER, _NUMBER))
+
+
+class DataFile(NamedTuple):
+    path: Path
+    partition: dict[str, str]  # from folders such as `day=2024-01-31`
+
+
+def is_paths(data: Any) -> bool:
+    items = data if isinstance(data, list | tuple) else [data]
+    return bool(items) and all(isinstance(item, str | os.PathLike) for item in items)
+
+
+def find_files(data: Any) -> list[DataFile]:
+    files = []
+    for pattern in map(os.fspath, data if isinstance(data, list | tuple) else [data]):
+        found = list(_expand(Path(pattern).expanduser()))
+        if not found:
+            raise HivemixError(f"there is no data file at {pattern}.")
+        files += found
+    return files
+
+
+def open_file(file: DataFile, source: Source, needs: Needs) -> Reader | None:
+    """None for a file with nothing in it, which Hadoop jobs often leave among the others."""
+    name, data = str(file.path), contents_of(file.path)
+    head = [line for line in head_lines(data) if line.strip()]
+    if not head:
+        return None
+    partitions = list(file.partition)
+    inside = [column for column in needs.required if not positions_of(column, partitions)]
+    needs = replace(needs, required=inside)
+    match source.format or _format_of(file.path, data, head):
+        case "parquet":
+            from hivemix_core.formats.parquet import ParquetReader
+
+            return ParquetReader(name, data, needs)
+        case "libsvm" | "vw" as layout:
+            from hivemix_core.formats.lines import LinesReader
+
+            return LinesReader(name, data, layout)
+        case _:
+            from hivemix_core.formats.delimited import DelimitedReader
+
+            return DelimitedReader(name, data, source, needs)
+
+
+def _expand(pattern: Path) -> Iterator[DataFile]:
+    if pattern.exists():
+        root, matches = pattern, [pattern]
+    else:
+        root = next(folder for folder in pattern.parents if not re.search(r"[*?[]", str(folder)))
+        found = glob.glob(str(pattern), recursive=True)  # noqa: PTH207 (the pattern may be absolute)
+        matches = [Path(match) for match in found]
+    paths = {path for match in matches for path in (match, *match.rglob("*")) if not path.is_dir()}
+    for path in sorted(paths):
+        below = path.relative_to(root).parts
+        if not any(part.startswith(("_", ".")) for part in below):  # Hadoop's hidden files
+            pairs = (part.split("=", 1) for part in below[:-1] if "=" in part)
+            partition = {unquote(key): unquote(value) for key, value in pairs}
+            for key, value in partition.items():
+                partition[key] = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+            yield DataFile(path, partition)
+
+
+def _format_of(path: Path, data: pa.Buffer, head: list[bytes]) -> str:
+    path = path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
+    if data[:5].to_pybytes() == b"PAR1\x15":
+        return "parquet"
+    if known := _BY_SUFFIX.get(path.suffix.lower()):
+        return known
+    rows = [line for line in head[:100] if not line.startswith(b"#") and len(line.split()) > 1]
+    for layout, pattern in (("vw", _VW_LINE), ("libsvm", _LIBSVM_LINE)):
+        if sum(bool(pattern.match(row)) for row in rows) > len(rows) / 2:
+            return layout
+    return "csv"

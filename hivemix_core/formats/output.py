@@ -1,0 +1,81 @@
+"""Writing predictions as CSV, TSV or Parquet."""
+
+import functools
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hivemix_core.atomic import replacing
+from hivemix_core.features.cells import Cells
+from hivemix_core.features.terms import TEXT, buffers
+from hivemix_core.formats.contents import DECOMPRESSORS
+from hivemix_core.formats.source import Mapper
+from hivemix_core.errors import HivemixError
+from hivemix_core.jit import Array
+
+_FORMULA = r"^[=@\t\r]|^[-+].*[^\w.+-]"  # a number or an id such as -x_1 is none
+_BATCHES_AT_ONCE = 16
+
+
+def check_output_name(path: Path) -> None:
+    if path.suffix.lower() in DECOMPRESSORS:
+        raise HivemixError(f"cannot write {path}: predictions are .csv, .tsv or .parquet.")
+
+
+def write_table(path: Path, batches: Iterable[pa.Table], mapper: Mapper) -> None:
+    """The format follows the file's name."""
+    with replacing(path) as out:
+        if path.suffix.lower() == ".parquet":
+            _write_parquet(out, batches)
+        else:
+            write_delimited(out, batches, "\t" if path.suffix.lower() == ".tsv" else ",", mapper)
+
+
+def write_delimited(
+    out: BinaryIO, batches: Iterable[pa.Table], separator: str, mapper: Mapper
+) -> None:
+    batches = iter(batches)
+    first = next(batches)
+    header = pa.table({name: [name] for name in first.column_names})
+    batches = itertools.chain([header, first], batches)
+    while some := list(itertools.islice(batches, _BATCHES_AT_ONCE)):
+        for text in mapper(functools.partial(_lines, separator=separator), some):
+            out.write(text.data)
+
+
+def _write_parquet(out: BinaryIO, batches: Iterable[pa.Table]) -> None:
+    import pyarrow.parquet as pq
+
+    batches = iter(batches)
+    first = next(batches)
+    with pq.ParquetWriter(out, first.schema) as writer:
+        for batch in itertools.chain([first], batches):
+            writer.write_table(batch)
+
+
+def _lines(table: pa.Table, separator: str) -> Array:
+    """Arrow's CSV writer quotes either every string or none, so we join the cells ourselves."""
+    *others, last = (_cells(table, name, separator) for name in table.column_names)
+    last = _joined(last, "\n")
+    offsets, data = buffers(_joined(*others, last, by=separator) if others else last)
+    return data[offsets[0] : offsets[-1]]
+
+
+def _cells(table: pa.Table, name: str, separator: str) -> pa.Array:
+    cells = Cells(table, name)
+    text = cells.text()
+    if pa.types.is_primitive(cells.array.type):
+        return text
+    # A spreadsheet would run a cell that begins like a formula.
+    text = pc.if_else(pc.match_substring_regex(text, f"(?s){_FORMULA}"), _joined("'", text), text)
+    quoted = _joined('"', pc.replace_substring(text, '"', '""'), '"')
+    return pc.if_else(pc.match_substring_regex(text, f'["\r\n{separator}]'), quoted, text)
+
+
+def _joined(*pieces: pa.Array | str, by: str = "") -> pa.Array:
+    typed = (pa.scalar(piece, TEXT) if isinstance(piece, str) else piece for piece in (*pieces, by))
+    return pc.binary_join_element_wise(*typed)

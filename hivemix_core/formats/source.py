@@ -1,0 +1,101 @@
+"""What to read, which columns a job needs from it, and what a reader gives back."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.layouts import Layout
+
+FORMATS = ("csv", "tsv", "parquet", "libsvm", "vw")
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # `map`, maybe on threads
+
+
+@dataclass(frozen=True)
+class Source:
+    data: Any  # paths, or a table or matrix in memory
+    where: str | None = None
+    format: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    extra_columns: dict[str, Any] = field(default_factory=dict)  # such as labels for a matrix
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise HivemixError(f"--format is one of {', '.join(FORMATS)}, not {self.format!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise HivemixError(f"--decimal is '.' or ',', not {self.decimal!r}.")
+        if self.separator is not None and not re.fullmatch(
+            r'[^"\r\n\0\x80-\U0010ffff]', self.separator
+        ):
+            raise HivemixError(f"--separator is one ASCII character, not {self.separator!r}.")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Columns are matched without regard to letter case, and take the spelling given here."""
+
+    required: list[str] = field(default_factory=list)
+    optional: list[str] = field(default_factory=list)
+    others: bool = False  # whether to read the remaining columns too
+    labelled: bool = False
+
+    def choose(self, found: Sequence[str], origin: str) -> dict[str, int]:
+        """The name and position of each column to read, in the file's order."""
+        chosen = {}
+        for name in dict.fromkeys([*self.required, *self.optional]):
+            places = positions_of(name, found)
+            if len(places) > 1:
+                raise HivemixError(f"{origin} has more than one column named {name!r}.")
+            if places:
+                chosen[name] = places[0]
+            elif name in self.required:
+                raise HivemixError(f"{origin} has no column {name!r}. It has {listed(found)}.")
+        taken = set(chosen.values())
+        for place, name in enumerate(map(str.strip, found) if self.others else ()):
+            # A column with no name is a spreadsheet's spare one, or the row numbers of pandas.
+            if name and place not in taken:
+                if name in chosen:
+                    raise HivemixError(f"{origin} has more than one column named {name!r}.")
+                chosen[name] = place
+        return dict(sorted(chosen.items(), key=lambda item: item[1]))
+
+
+class Reader(ABC):
+    """The rows of one file, or of one object in memory."""
+
+    layout: Layout = "table"
+    shares_memory = False  # whether batches are views of a mapped file or of the user's data
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @abstractmethod
+    def batches(self, mapper: Mapper) -> Iterator[pa.Table]: ...
+
+    def place(self, row: int) -> str:
+        """Where a row is, for a message. May be slow."""
+        return f"{self.name}, row {row + 1}"
+
+
+def positions_of(name: str, found: Sequence[str]) -> list[int]:
+    exact = [place for place, other in enumerate(found) if other.strip() == name.strip()]
+    return exact or [place for place, other in enumerate(found) if folded(other) == folded(name)]
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def position_in_name(name: str) -> int:
+    """7 for `c7`, the name of a column in a file with no header; 0 for other names."""
+    return int(name[1:]) if re.fullmatch(r"c[1-9][0-9]{0,6}", name) else 0
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:30])
+    return shown + (f" and {len(names) - 30} more" if len(names) > 30 else "")

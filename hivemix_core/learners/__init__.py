@@ -1,0 +1,1 @@
+"""The arithmetic of learning, over packed blocks and vectors."""

@@ -1,0 +1,49 @@
+"""Dealing events to five folds, by their rows' lasting ids, so that shards do not matter."""
+
+import math
+
+import numpy as np
+from numba import uint64
+
+from hivemix_core.intrinsics import fold_product
+from hivemix_core.jit import Array, Doubles, Offsets, OutDoubles, helper, kernel
+
+FOLDS = 5
+_DEALT_SINGLY = 200  # events of one row; more are split by the normal approximation
+
+
+def held_out(masses: Array, events: Array, row_ids: Array, salt: int, folds: int) -> Array:
+    """The part of each row's mass that each of the first `folds` folds holds.
+
+    A row that sums up many `events` is split among the folds as that many rows would be.
+    """
+    shares = np.zeros((len(masses), FOLDS))
+    _deal(events, row_ids, salt, shares.ravel())
+    return np.ascontiguousarray(shares.T[:folds] * masses)
+
+
+@helper
+def _uniform(row_id: int, salt: int, draw: int) -> float:
+    mixed = fold_product(uint64(row_id) ^ uint64(0xA0761D6478BD642F), uint64(0xE7037ED1A0B428DB))
+    mixed = fold_product(mixed ^ uint64(salt), uint64(0x8EBC6AF09C88C6E3))
+    mixed = fold_product(mixed ^ uint64(draw), uint64(0x589965CC75374CC3))
+    return (mixed >> uint64(11)) * 2.0**-53
+
+
+@kernel
+def _deal(events: Doubles, row_ids: Offsets, salt: int, shares: OutDoubles) -> None:
+    for row in range(len(events)):
+        count, share = events[row], shares[FOLDS * row : FOLDS * (row + 1)]
+        if count <= _DEALT_SINGLY:
+            for draw in range(int(count)):
+                share[int(FOLDS * _uniform(row_ids[row], salt, draw))] += 1 / count
+            continue
+        left = 1.0
+        for fold in range(FOLDS):
+            normal = -6.0  # twelve uniform draws add up to nearly a standard normal one
+            for draw in range(12 * fold, 12 * (fold + 1)):
+                normal += _uniform(row_ids[row], salt, draw)
+            chance = 1 / (FOLDS - fold)
+            spread = math.sqrt(left * chance * (1 - chance) / count)
+            share[fold] = min(max(left * chance + normal * spread, 0.0), left)
+            left -= share[fold]

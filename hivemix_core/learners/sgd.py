@@ -1,0 +1,124 @@
+"""One AdaGrad pass over a shard."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import float32, uint64
+
+from hivemix_core.features.block import Block
+from hivemix_core.intrinsics import prefetch
+from hivemix_core.jit import (
+    NO_DOUBLES,
+    NO_FLOATS,
+    Array,
+    Doubles,
+    Floats,
+    Ids,
+    Offsets,
+    OutFloats,
+    kernel,
+)
+from hivemix_core.learners import logistic
+
+PRIOR = 2.0  # the squared-gradient mass that every weight starts with
+_LARGE_SHARD = 1 << 19
+_RUN = 8  # rows that a large shard keeps together, which saves most of the cache misses
+
+
+class Update(NamedTuple):
+    """What a pass learned about each of the shard's features."""
+
+    change: Array
+    mass: Array  # the sum of its squared gradients; 0 if it did not occur
+    scale: Array  # the largest size of its values, at least 1; empty when all are 1
+
+
+def row_order(rows: int, seed: int, epoch: int, shard: int) -> Array:
+    run = _RUN if rows >= _LARGE_SHARD else 1
+    runs = np.random.default_rng([seed, epoch, shard]).permutation(-(-rows // run))
+    order = (run * runs.astype(np.uint32)[:, None] + np.arange(run, dtype=np.uint32)).ravel()
+    return order[order < rows]
+
+
+def sgd_pass(
+    block: Block,
+    positives: Array,
+    negatives: Array,
+    start: Array,
+    order: Array,
+    rate: float,
+    l2: float,
+) -> tuple[Update, float]:
+    """Learn from the weights `start`. Also returns the loss of each row before it was learned.
+
+    `l2` is this shard's share of the penalty; each of a feature's rows applies a part of it.
+    """
+    values, scale, decay = block.values, NO_DOUBLES, NO_FLOATS
+    if len(values) and max(values.max(), -values.min()) > 1:
+        # A step's effect on the margin grows with the value, so large values are scaled down.
+        scale = np.ones(len(start), np.float32)
+        np.maximum.at(scale, block.ids, np.abs(values))
+        values, scale = values / scale[block.ids], scale.astype(np.float64)
+    unit = scale if len(scale) else 1
+    if l2:
+        decay = l2 / unit**2 / np.bincount(block.ids, minlength=len(start)).clip(1)
+        decay = decay.astype(np.float32)
+    state = np.zeros((len(start), 2), np.float32)
+    state[:, 0] = initial = (start * unit).astype(np.float32)
+    rows = (block.starts, block.ids, values, positives, negatives)
+    loss = _adagrad(*rows, order, rate, decay, state.ravel())
+    return Update((state[:, 0] - initial) / unit, state[:, 1] * unit**2, scale), loss
+
+
+@kernel
+def _adagrad(
+    starts: Offsets,
+    ids: Ids,
+    values: Floats,
+    positives: Doubles,
+    negatives: Doubles,
+    order: Ids,
+    rate: float,
+    decay: Floats,
+    state: OutFloats,
+) -> float:
+    """`state` holds each feature's weight beside its mass, so that both share a cache line."""
+    one, two = uint64(1), uint64(2)
+    step, prior = float32(rate), float32(PRIOR)
+    total, last = 0.0, len(order) - 1
+    for i in range(len(order)):
+        # Each address depends on the one before, so they are fetched at three distances.
+        far, middle, near = (
+            order[min(i + 24, last)],
+            order[min(i + 12, last)],
+            order[min(i + 4, last)],
+        )
+        prefetch(starts, far)
+        prefetch(positives, far)
+        prefetch(negatives, far)
+        prefetch(ids, starts[middle])
+        prefetch(ids, starts[middle + 1])
+        for j in range(uint64(starts[near]), uint64(starts[near + 1])):
+            prefetch(state, two * ids[j])
+
+        row = order[i]
+        first, stop = uint64(starts[row]), uint64(starts[row + 1])
+        margin = state[0]
+        for j in range(first, stop):
+            margin += state[two * ids[j]] * (values[j] if len(values) else float32(1))
+        probability, softplus = logistic.probability_and_softplus(float(margin))
+        total += logistic.loss(margin, softplus, positives[row], negatives[row])
+        slope = float32(logistic.slope(probability, positives[row], negatives[row]))
+
+        state[1] += slope * slope
+        state[0] -= step * slope / math.sqrt(prior + state[1])
+        for j in range(first, stop):
+            at = two * ids[j]
+            gradient = slope * (values[j] if len(values) else float32(1))
+            if len(decay):
+                gradient += decay[ids[j]] * state[at]
+            mass = state[at + one] + gradient * gradient
+            state[at] -= step * gradient / math.sqrt(prior + mass)
+            state[at + one] = mass
+    return total

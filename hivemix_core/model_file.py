@@ -1,0 +1,62 @@
+"""The model file: one Parquet relation, `(feature, weight)`, with its settings in the metadata."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from hivemix_core import __version__
+from hivemix_core.atomic import replacing
+from hivemix_core.errors import HivemixError
+
+FORMAT_VERSION = 1
+_METADATA_KEY = "hivemix"
+_SCHEMA = pa.schema({"feature": pa.large_string(), "weight": pa.float64()})
+
+
+def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None:
+    header = {"format_version": FORMAT_VERSION, "written_by": __version__, "weights": len(weights)}
+    metadata = json.dumps(header | {"settings": settings}, allow_nan=False)
+    with (
+        replacing(path) as out,
+        pq.ParquetWriter(
+            out,
+            _SCHEMA,
+            use_dictionary=False,  # every name is distinct
+            compression={"feature": "snappy", "weight": "none"},
+            write_statistics=False,
+            write_page_checksum=True,
+        ) as writer,
+    ):
+        writer.write_table(weights)
+        writer.add_key_value_metadata({_METADATA_KEY: metadata})
+
+
+def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
+    if not path.is_file():
+        raise HivemixError(f"there is no model file at {path}.")
+    damaged = f"{path} is incomplete or damaged, or is not a model file"
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True, memory_map=True) as file:
+            metadata = (file.metadata.metadata or {}).get(_METADATA_KEY.encode())
+            if metadata is None:
+                raise HivemixError(f"{path} is a Parquet file, but not a hivemix model.")
+            header = json.loads(metadata)
+            if header["format_version"] > FORMAT_VERSION:
+                raise HivemixError(
+                    f"{path} has format version {header['format_version']}, and this hivemix reads "
+                    f"up to {FORMAT_VERSION}. Upgrade hivemix."
+                )
+            weights = file.read(_SCHEMA.names).cast(_SCHEMA).replace_schema_metadata()
+            expected, settings = header["weights"], header["settings"]
+    except HivemixError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
+        raise HivemixError(f"{damaged} ({error})") from error
+    finite = pc.all(pc.is_finite(weights["weight"]), skip_nulls=False).as_py()
+    if len(weights) != expected or not finite:
+        raise HivemixError(f"{damaged}: some of its weights are missing.")
+    return weights, settings

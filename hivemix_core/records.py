@@ -1,0 +1,28 @@
+"""What stages exchange."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+Payload = dict[str, Any]
+"""NumPy arrays, Arrow arrays and tables, and JSON values, by name. Never changed once emitted."""
+
+
+class Record(NamedTuple):
+    key: int  # the shard or owner that it is for
+    kind: str
+    part: int  # orders the records of one key and kind; for a message, the sender
+    payload: Payload
+
+
+Inputs = Mapping[str, Iterable[Record]]
+"""The records of one key, by kind, in order of part. A stage reads each kind at most once."""
+
+
+def only(inputs: Inputs, kind: str) -> Payload:
+    (record,) = inputs[kind]
+    return record.payload
+
+
+def report(key: int, **facts: Any) -> Record:
+    """A few numbers for the scheduler."""
+    return Record(key, "report", 0, facts)

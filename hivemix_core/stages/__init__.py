@@ -1,0 +1,27 @@
+"""The stages of the packed plan, written once for every engine.
+
+A stage is a pure function `(key, inputs, **parameters)` that yields records. Its parameters are
+JSON values. docs/architecture.md shows which kinds of record each one reads and writes.
+"""
+
+import importlib
+from collections.abc import Callable, Iterator
+
+from hivemix_core.records import Record
+
+Stage = Callable[..., Iterator[Record]]
+
+_MODULES = {
+    "survey": ["survey"],
+    "pack": ["pack"],
+    "mixing": ["learn", "mix"],
+    "owner": ["spread", "step", "sum_up", "export"],
+    "gradient": ["hold_out", "gradient"],
+    "scoring": ["load", "look_up", "score", "rank"],
+}
+
+
+def find_stage(name: str) -> Stage:
+    """Imports only that stage's module, which matters in a short-lived task."""
+    (module,) = (module for module, names in _MODULES.items() if name in names)
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,0 +1,65 @@
+"""Scoring packed shards. Weights come from owners, so no task needs the whole model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hivemix_core import metrics
+from hivemix_core.features.block import Block
+from hivemix_core.features.cells import Cells
+from hivemix_core.features.keys import KeyIndex, keys_of, split_by_owner
+from hivemix_core.jit import Array
+from hivemix_core.learners.passes import margins
+from hivemix_core.records import Inputs, Record, only, report
+from hivemix_core.stages.routes import paired, read_routes, weight_table
+
+
+def load(part: int, inputs: Inputs, *, owners: int) -> Iterator[Record]:
+    """Send a part of a `(feature, weight)` relation to its owners."""
+    table = only(inputs, "model")["table"]
+    keys, weights = keys_of(Cells(table, "feature").text()), table["weight"].to_numpy()
+    for owner, places in enumerate(split_by_owner(keys, owners)):
+        yield Record(owner, "owned", part, {"keys": keys[places], "weights": weights[places]})
+
+
+def look_up(owner: int, inputs: Inputs) -> Iterator[Record]:
+    """Answer each shard's keys with their weights. A feature that the model lacks has weight 0."""
+    parts = [record.payload for record in inputs["owned"]]
+    size = sum(len(part["keys"]) for part in parts)
+    index, weights = KeyIndex(expected=size), np.zeros(size + 1)
+    for part in parts:
+        weights[index.add(part["keys"])[0]] = part["weights"]
+    for request in inputs["keys"]:
+        found = weights.take(index.find(request.payload["keys"]))
+        yield Record(request.part, "weights", owner, {"weights": found[None]})
+
+
+def score(shard: int, inputs: Inputs, *, rankers: int) -> Iterator[Record]:
+    """Emit the margins; or, to evaluate, the loss and a tally of the predictions for `rankers`."""
+    table = weight_table(paired(read_routes(inputs, "to_owners"), inputs["weights"], "weights"))
+    scores = margins(Block(**only(inputs, "block")), table)
+    if not rankers:
+        yield Record(shard, "margins", 0, {"margins": scores})
+        yield report(shard, rows=len(scores))
+        return
+    outcomes = only(inputs, "outcomes")
+    masses = outcomes["positives"], outcomes["negatives"]
+    tallied = metrics.tally(metrics.probabilities(scores), *masses)
+    destinations = metrics.bands_of(tallied[0]) % rankers
+    for ranker in range(rankers):
+        parts = (column[destinations == ranker] for column in tallied)
+        yield Record(ranker, "tallies", shard, dict(zip(_TALLY, parts, strict=True)))
+    yield report(shard, rows=len(scores), loss=metrics.summed_log_loss(scores, *masses))
+
+
+_TALLY = ("scores", "positives", "negatives")
+
+
+def rank(ranker: int, inputs: Inputs) -> Iterator[Record]:
+    """Report each band's totals, and what knowing the order inside the bands adds to the AUC."""
+    parts = [record.payload for record in inputs["tallies"]]
+    columns: list[Array] = [np.concatenate([part[name] for part in parts]) for name in _TALLY]
+    scores, *masses = metrics.tally(*columns)
+    bands, *totals = metrics.tally(metrics.bands_of(scores), *masses)
+    gain = metrics.ordered_pairs(*masses) - metrics.ordered_pairs(*totals)
+    yield report(ranker, bands=bands, positives=totals[0], negatives=totals[1], gain=gain)

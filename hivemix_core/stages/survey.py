@@ -1,0 +1,51 @@
+"""The survey: one look at a sample, to fix the recipe and size the job."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hivemix_core.features.block import BlockBuilder
+from hivemix_core.features.examples import ExampleReader, naming_rows
+from hivemix_core.features.inference import infer_recipe
+from hivemix_core.features.recipe import Recipe, Roles
+from hivemix_core.features.targets import Target
+from hivemix_core.records import Inputs, Record, only, report
+
+
+def survey(
+    key: int,
+    inputs: Inputs,
+    *,
+    layout: str,
+    roles: dict[str, Any],
+    target: dict[str, Any] | None,
+    recipe: dict[str, Any] | None,
+) -> Iterator[Record]:
+    """A model that is being scored brings its own `recipe`."""
+    sample = only(inputs, "rows")
+    table, wanted = sample["table"], None if target is None else Target(**target)
+    with naming_rows(sample["ids"]):
+        if recipe:
+            chosen = Recipe.from_plain(recipe)
+        elif layout == "table" and wanted:
+            chosen = infer_recipe(table, Roles(**roles), wanted.columns())
+        else:
+            chosen = Recipe()
+        pieces, outcomes = ExampleReader(layout, chosen, wanted).read(table)
+    builder = BlockBuilder(len(table), keep_names=False)
+    builder.add(pieces)
+    block = builder.block()
+    occurrences = np.bincount(block.ids)
+    sizes = np.abs(block.values[block.values != 0])
+    yield report(
+        key,
+        recipe=chosen.to_plain(),
+        rows=len(table),
+        terms=len(block.ids),
+        features=len(occurrences),
+        features_seen_once=int(np.sum(occurrences == 1)),
+        typical_value=float(np.quantile(sizes, 0.75)) if len(sizes) else 1.0,
+        positives=float(outcomes.positives.sum()) if outcomes else 0.0,
+        negatives=float(outcomes.negatives.sum()) if outcomes else 0.0,
+    )

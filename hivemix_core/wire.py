@@ -1,0 +1,92 @@
+"""Records as bytes, and as lines that survive any engine's text pipe.
+
+A line is `key <TAB> kind <TAB> part.piece <TAB> base64`. The third field is zero-padded, so sorting
+lines as text puts a key's records, and their pieces, in order.
+"""
+
+import base64
+import itertools
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.records import Payload, Record
+
+PIECE_BYTES = 768 * 1024  # 1 MiB in base64; Thrift cannot fetch a cell over 16 MB
+_ALIGNMENT = 64
+
+
+def write_payload(payload: Payload, out: BinaryIO) -> None:
+    """Write the values' buffers, then a JSON footer that lists them, then the footer's length."""
+    begin = out.tell()
+    fields: dict[str, Any] = {}
+    for name, value in payload.items():
+        start = out.tell() - begin
+        if isinstance(value, np.ndarray):
+            out.write(value.ravel().view(np.uint8).data)
+            fields[name] = {"dtype": value.dtype.str, "shape": value.shape}
+        elif isinstance(value, pa.Table | pa.Array):
+            table = value if isinstance(value, pa.Table) else pa.table([value], [name])
+            with pa.ipc.new_stream(out, table.schema) as stream:
+                stream.write_table(table)
+            fields[name] = {"arrow": "table" if table is value else "array"}
+        else:
+            fields[name] = {"value": value}
+        fields[name]["bytes"] = start, out.tell() - begin
+        out.write(bytes((begin - out.tell()) % _ALIGNMENT))
+    footer = json.dumps(fields).encode()
+    footer += b" " * (-(len(footer) + 8) % _ALIGNMENT)
+    out.write(footer + len(footer).to_bytes(8, "little"))
+
+
+def read_payload(data: pa.Buffer) -> Payload:
+    """The inverse of `write_payload`. Arrays are views of `data`."""
+    length = int.from_bytes(data[-8:], "little")
+    payload = {}
+    for name, field in json.loads(data[-8 - length : -8].to_pybytes()).items():
+        body = data[slice(*field["bytes"])]
+        if "dtype" in field:
+            payload[name] = np.frombuffer(body, field["dtype"]).reshape(field["shape"])
+        elif "arrow" in field:
+            table = pa.ipc.open_stream(body).read_all()
+            payload[name] = table if field["arrow"] == "table" else _single_array(table[0])
+        else:
+            payload[name] = field["value"]
+    return payload
+
+
+def encode(record: Record) -> Iterator[bytes]:
+    out = pa.BufferOutputStream()
+    write_payload(record.payload, out)
+    body = out.getvalue()
+    sealed = b"".join([body, zlib.crc32(body).to_bytes(4, "little")])
+    for piece, start in enumerate(range(0, len(sealed), PIECE_BYTES)):
+        head = f"{record.key}\t{record.kind}\t{record.part:09}.{piece:06}\t"
+        yield head.encode() + base64.b64encode(sealed[start : start + PIECE_BYTES]) + b"\n"
+
+
+def decode(lines: Iterable[bytes]) -> Iterator[Record]:
+    """Records from their sorted lines. A lost, repeated or altered piece is an error."""
+    rows = (line.split(b"\t") for line in lines)
+    try:
+        for (key, kind, part), pieces in itertools.groupby(rows, _record_name):
+            sealed = pa.py_buffer(b"".join(base64.b64decode(cell) for *_, cell in pieces))
+            if len(sealed) < 12 or zlib.crc32(sealed[:-4]) != int.from_bytes(sealed[-4:], "little"):
+                raise ValueError(f"record {kind!r} of key {key} does not match its checksum")
+            yield Record(key, kind, part, read_payload(sealed[:-4]))
+    except ValueError as error:
+        raise HivemixError(f"a record was damaged between two stages: {error}") from error
+
+
+def _record_name(fields: list[bytes]) -> tuple[int, str, int]:
+    key, kind, place, _ = fields
+    return int(key), kind.decode(), int(place.partition(b".")[0])
+
+
+def _single_array(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,0 +1,1 @@
+"""The epoch scheduler, the plans it runs, and the engines that run them."""

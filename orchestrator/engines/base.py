@@ -1,0 +1,79 @@
+"""The engine boundary: all that the scheduler may ask of the place where the data lives.
+
+A *relation* is a named set of records of one kind. It never changes once made.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, BinaryIO, Self
+
+from hivemix_core.formats.source import Needs, Source
+from hivemix_core.layouts import Layout
+from hivemix_core.records import Record
+from orchestrator.progress import Progress
+
+
+class Dataset(ABC):
+    """Input rows, numbered from 0 in their order.
+
+    Its relations hold records of kind `rows`: an Arrow `table`, and its rows' numbers as `ids`.
+    """
+
+    layout: Layout
+    columns: list[str]
+    rows: int
+
+    @abstractmethod
+    def sample(self, seed: int) -> str:
+        """Rows from all over the input, as one record for key 0."""
+
+    @abstractmethod
+    def deal(self, shards: int, seed: int | None) -> str:
+        """Every row once, and some for every shard: at random, or in order if there is no seed."""
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """Where a row came from, for a message."""
+
+    @abstractmethod
+    def write_predictions(self, margins: str, keep: Sequence[str], out: Path | BinaryIO) -> None:
+        """Write the columns `keep` beside the scores of shards that were dealt in order."""
+
+
+class Engine(ABC):
+    name: str
+    slots: int  # tasks that run at once
+    task_memory: int  # bytes that one of them can count on
+
+    @abstractmethod
+    def open(self, source: Source, needs: Needs, progress: Progress) -> Dataset: ...
+
+    @abstractmethod
+    def run(self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]) -> dict[str, str]:
+        """Bring together the records that share a key, and pipe each group through the stage.
+
+        Returns a new relation for each kind of record that the stage emitted.
+        """
+
+    @abstractmethod
+    def put(self, records: Iterable[Record]) -> str: ...
+
+    @abstractmethod
+    def collect(self, relation: str) -> Iterator[Record]:
+        """In order of key, then part."""
+
+    @abstractmethod
+    def drop(self, relation: str) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        self.close()

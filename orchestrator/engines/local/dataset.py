@@ -1,0 +1,124 @@
+"""Dealing staged rows to shards. A shard's batches are put together only as it reads them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.formats.source import Needs, Source
+from hivemix_core.jit import Array
+from hivemix_core.layouts import LINE
+from hivemix_core.metrics import probabilities
+from hivemix_core.records import Record
+from orchestrator.engines.base import Dataset
+from orchestrator.engines.local.staging import StagedRows
+from orchestrator.progress import Progress
+
+if TYPE_CHECKING:
+    from orchestrator.engines.local.engine import LocalEngine
+
+_BATCH_BYTES = 2 << 20
+_SAMPLE_ROWS, _SAMPLE_BYTES = 50_000, 32 << 20
+_RUNS_PER_SHARD = 256  # so that shards are alike even when the input is sorted
+_OUTPUT_ROWS = 1 << 16
+
+
+class LocalDataset(Dataset):
+    def __init__(
+        self, engine: "LocalEngine", source: Source, needs: Needs, progress: Progress
+    ) -> None:
+        self._engine, self._progress = engine, progress
+        self._staged = StagedRows(source, needs, engine.store, engine.pool.map, progress)
+        tables = self._staged.tables()
+        self.layout, self.columns = self._staged.layout, tables[0].column_names
+        self.rows = self._staged.starts[-1]
+        self._row_bytes = sum(table.nbytes for table in tables) // self.rows + 1
+        # Python's share of the work on a batch grows with its columns, so wide ones are longer.
+        batch_bytes = _BATCH_BYTES * min(1 + len(self.columns) // 16, 16)
+        self._batch_rows = batch_bytes // self._row_bytes + 1
+
+    def sample(self, seed: int) -> str:
+        size = min(self.rows, _SAMPLE_ROWS, _SAMPLE_BYTES // self._row_bytes + 100)
+        ids = np.sort(np.random.default_rng(seed).choice(self.rows, size, replace=False))
+        table = self._staged.take(ids).combine_chunks()
+        return self._engine.put([Record(0, "rows", 0, {"table": table, "ids": ids})])
+
+    def deal(self, shards: int, seed: int | None) -> str:
+        if seed is None or shards == 1:
+            bounds = np.arange(shards + 1) * self.rows // shards
+            starts = [np.arange(*bounds[i : i + 2], self._batch_rows) for i in range(shards)]
+            run, ends = self._batch_rows, bounds[1:]
+        else:
+            # Short runs keep reading sequential. They are dealt like cards, a round at a time.
+            run = int(np.clip(self.rows // (shards * _RUNS_PER_SHARD), 1, self._batch_rows))
+            rounds = np.arange(-(-self.rows // (run * shards)) * shards).reshape(-1, shards)
+            dealt = run * np.random.default_rng(seed).permuted(rounds, axis=1).T
+            starts = [hand[hand < self.rows] for hand in dealt]
+            ends = np.full(shards, self.rows)
+        hands = {
+            i: _Hand(self, i, starts[i], np.minimum(starts[i] + run, ends[i]))
+            for i in range(shards)
+        }
+        return self._engine.register("rows", hands)
+
+    def place(self, row: int) -> str:
+        return self._staged.place(row)
+
+    def write_predictions(self, margins: str, keep: Sequence[str], out: Path | BinaryIO) -> None:
+        from hivemix_core.formats import output
+
+        batches = self._predictions(margins, keep)
+        if isinstance(out, Path):
+            output.write_table(out, batches, self._engine.pool.map)
+        else:
+            output.write_delimited(out, batches, ",", self._engine.pool.map)
+
+    def batches(self, shard: int, starts: Array, stops: Array) -> Iterator[Record]:
+        runs_at_once = max(self._batch_rows // int(stops[0] - starts[0]), 1)
+        runs = list(zip(starts.tolist(), stops.tolist(), strict=True))
+        for part, first in enumerate(range(0, len(runs), runs_at_once)):
+            some = runs[first : first + runs_at_once]
+            table = pa.concat_tables(piece for run in some for piece in self._staged.slices(*run))
+            ids = np.concatenate([np.arange(*run) for run in some])
+            yield Record(shard, "rows", part, {"table": table, "ids": ids})
+            self._progress.advance(len(ids))
+
+    def _predictions(self, margins: str, keep: Sequence[str]) -> Iterator[pa.Table]:
+        row = 0
+        for record in self._engine.collect(margins):
+            scores = record.payload["margins"]
+            for start in range(0, len(scores), _OUTPUT_ROWS):
+                some = probabilities(scores[start : start + _OUTPUT_ROWS])
+                table = pa.concat_tables(self._staged.slices(row, row + len(some)))
+                columns = {name: self._kept(table, name) for name in keep}
+                yield pa.table(columns | {"prediction": some})
+                row += len(some)
+                self._progress.advance(len(some))
+
+    def _kept(self, table: pa.Table, name: str) -> pa.ChunkedArray:
+        if self.layout == "vw" and name == "tag":
+            from hivemix_core.features.sparse_text import vw_tags
+
+            return vw_tags(table[LINE])
+        if self.layout != "table":
+            raise HivemixError(
+                f"cannot keep {name!r}: only tables have columns, and VW text a 'tag'."
+            )
+        return table[name]
+
+
+@dataclass(frozen=True, eq=False)
+class _Hand:
+    """The runs of rows that one shard was dealt."""
+
+    dataset: LocalDataset
+    shard: int
+    starts: Array
+    stops: Array
+
+    def __iter__(self) -> Iterator[Record]:
+        return self.dataset.batches(self.shard, self.starts, self.stops)

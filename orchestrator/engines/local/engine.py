@@ -1,0 +1,106 @@
+"""Running stages on threads."""
+
+import itertools
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from typing import Any
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.formats.source import Needs, Source
+from hivemix_core.records import Inputs, Record
+from hivemix_core.stages import find_stage
+from orchestrator.engines.base import Dataset, Engine
+from orchestrator.engines.local import machine
+from orchestrator.engines.local.dataset import LocalDataset
+from orchestrator.engines.local.store import Store
+from orchestrator.progress import Progress
+
+Groups = Mapping[int, Iterable[Record]]
+
+
+class LocalEngine(Engine):
+    """Plans for `memory` bytes: half to keep records in, and half for the running tasks."""
+
+    name = "local"
+
+    def __init__(self, threads: int | None = None, memory: int | str | None = None) -> None:
+        if threads is not None and not 1 <= threads <= 4096:
+            raise HivemixError(f"--threads is a whole number from 1 to 4096, not {threads}.")
+        budget = machine.memory() // 3 if memory is None else machine.parse_size(memory)
+        self.slots = threads or machine.cores()
+        self.task_memory = budget // 2 // self.slots
+        self.store = Store(budget // 2)
+        self.pool = ThreadPoolExecutor(self.slots, "hivemix")
+        self._relations: dict[str, tuple[str, Groups]] = {}
+        self._serials = itertools.count()
+
+    def open(self, source: Source, needs: Needs, progress: Progress) -> Dataset:
+        return LocalDataset(self, source, needs, progress)
+
+    def run(self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]) -> dict[str, str]:
+        abandoned = threading.Event()
+
+        def watched(records: Iterable[Record]) -> Iterator[Record]:
+            for record in records:
+                if abandoned.is_set():
+                    raise CancelledError
+                yield record
+
+        def task(key: int, group: dict[str, Iterable[Record]]) -> list[Record]:
+            records = {kind: watched(records) for kind, records in group.items()}
+            emitted = self.call(stage, key, records, parameters)
+            return [record._replace(payload=self.store.keep(record.payload)) for record in emitted]
+
+        groups = sorted(self._groups(inputs).items())
+        if len(groups) == 1:
+            outputs = [task(*groups[0])]
+        else:
+            tasks = [self.pool.submit(task, *group) for group in groups]
+            try:
+                outputs = [task.result() for task in tasks]
+            finally:
+                abandoned.set()
+                wait([task for task in tasks if not task.cancel()])
+        by_kind = defaultdict(list)
+        for record in itertools.chain(*outputs):
+            by_kind[record.kind].append(record)
+        return {kind: self.put(records) for kind, records in by_kind.items()}
+
+    def call(
+        self, stage: str, key: int, inputs: Inputs, parameters: dict[str, Any]
+    ) -> Iterable[Record]:
+        return find_stage(stage)(key, inputs, **parameters)
+
+    def put(self, records: Iterable[Record]) -> str:
+        groups = defaultdict(list)
+        for record in sorted(records, key=lambda record: record.part):
+            groups[record.key].append(record)
+        return self.register(record.kind, groups)
+
+    def register(self, kind: str, groups: Groups) -> str:
+        """Name a relation whose groups may make their records only when they are read."""
+        name = f"{kind}_{next(self._serials)}"
+        self._relations[name] = kind, groups
+        return name
+
+    def collect(self, relation: str) -> Iterator[Record]:
+        _, groups = self._relations[relation]
+        return (record for key in sorted(groups) for record in groups[key])
+
+    def drop(self, relation: str) -> None:
+        del self._relations[relation]
+
+    def close(self) -> None:
+        self.pool.shutdown(cancel_futures=True)
+        self._relations.clear()
+
+    def _groups(self, inputs: Sequence[str]) -> dict[int, dict[str, Iterable[Record]]]:
+        merged: dict[int, dict[str, Iterable[Record]]] = defaultdict(dict)
+        for kind, groups in map(self._relations.__getitem__, inputs):
+            for key, records in groups.items():
+                if earlier := merged[key].get(kind):
+                    records = sorted([*earlier, *records], key=lambda record: record.part)
+                merged[key][kind] = records
+        return merged

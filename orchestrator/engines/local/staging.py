@@ -1,0 +1,134 @@
+"""Reading a source into batches that can be revisited in any order."""
+
+import bisect
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.features.cells import Cells
+from hivemix_core.formats.files import find_files, is_paths, open_file
+from hivemix_core.formats.source import Mapper, Needs, Reader, Source, folded
+from hivemix_core.jit import Array
+from hivemix_core.layouts import Layout
+from hivemix_core.records import Payload
+from orchestrator.engines.local.store import Store
+from orchestrator.progress import Progress
+
+
+class StagedRows:
+    """All the rows that pass the source's filter, with one set of columns and types."""
+
+    layout: Layout
+
+    def __init__(
+        self, source: Source, needs: Needs, store: Store, mapper: Mapper, progress: Progress
+    ) -> None:
+        self._store = store
+        self._batches: list[Payload] = []
+        self._origins: list[tuple[Reader, int]] = []  # of each batch's first row
+        self._passed: list[Array] = []  # with a filter, the rows of each batch that it kept
+        row_filter = None
+        if source.where is not None:
+            from hivemix_core.formats.where import RowFilter
+
+            row_filter = RowFilter(source.where)
+            known = set(map(folded, [*needs.required, *needs.optional]))
+            more = [name for name in row_filter.columns if folded(name) not in known]
+            needs = replace(needs, required=[*needs.required, *more])
+        self._read(source, needs, mapper, progress)
+        self._agree_on_types()
+        if row_filter:
+            if self.layout != "table":
+                raise HivemixError("--where needs a table with named columns.")
+            for i, mask in enumerate(row_filter.masks(self.tables())):
+                self._batches[i] = store.keep({"table": self._batches[i]["table"].filter(mask)})
+                self._passed.append(np.packbits(mask))
+        self.starts = np.cumsum([0, *map(len, self.tables())]).tolist()
+        if not self.starts[-1]:
+            raise HivemixError(f"no row matches --where {source.where!r}.")
+
+    def tables(self) -> list[pa.Table]:
+        return [batch["table"] for batch in self._batches]
+
+    def slices(self, start: int, stop: int) -> Iterator[pa.Table]:
+        while start < stop:
+            i = bisect.bisect_right(self.starts, start) - 1
+            piece = self._batches[i]["table"].slice(start - self.starts[i], stop - start)
+            yield piece
+            start += len(piece)
+
+    def take(self, rows: Array) -> pa.Table:
+        """`rows` are in rising order."""
+        groups = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
+        found = zip(self.tables(), groups, self.starts, strict=False)
+        return pa.concat_tables(table.take(some - start) for table, some, start in found)
+
+    def place(self, row: int) -> str:
+        i = bisect.bisect_right(self.starts, row) - 1
+        row -= self.starts[i]
+        if self._passed:
+            row = int(np.flatnonzero(np.unpackbits(self._passed[i]))[row])
+        reader, first = self._origins[i]
+        return reader.place(first + row)
+
+    def _read(self, source: Source, needs: Needs, mapper: Mapper, progress: Progress) -> None:
+        if not is_paths(source.data):
+            from hivemix_core.formats.memory import MemoryReader
+
+            self._add(MemoryReader(source, needs), {}, needs, mapper, progress)
+        else:
+            if source.extra_columns:
+                raise HivemixError("for a file, give labels and weights as names of its columns.")
+            for file in find_files(source.data):
+                if self._batches and self.layout == "table":  # later files must match the first
+                    columns = self._batches[0]["table"].column_names
+                    needs = Needs(columns, labelled=needs.labelled)
+                if reader := open_file(file, source, needs):
+                    self._add(reader, file.partition, needs, mapper, progress)
+        if not self._batches:
+            name = (
+                ", ".join(str(f.path) for f in find_files(source.data)[:3])
+                if is_paths(source.data)
+                else "the data"
+            )
+            raise HivemixError(f"there are no rows in {name}.")
+
+    def _add(
+        self,
+        reader: Reader,
+        partition: dict[str, str],
+        needs: Needs,
+        mapper: Mapper,
+        progress: Progress,
+    ) -> None:
+        if self._batches and reader.layout != self.layout:
+            first = self._origins[0][0].name
+            raise HivemixError(f"{reader.name} and {first} are of different formats.")
+        self.layout = reader.layout
+        wanted = Needs([], [*needs.required, *needs.optional], needs.others)
+        chosen = wanted.choose(list(partition), reader.name) if reader.layout == "table" else {}
+        constants = {name: list(partition.values())[place] for name, place in chosen.items()}
+        row = 0
+        for table in filter(len, reader.batches(mapper)):
+            for name, value in constants.items():
+                if name not in table.column_names:
+                    table = table.append_column(name, pa.repeat(value, len(table)))
+            if self._batches:
+                table = table.select(self._batches[0]["table"].column_names)
+            batch = {"table": table}
+            self._batches.append(batch if reader.shares_memory else self._store.keep(batch))
+            self._origins.append((reader, row))
+            row += len(table)
+            progress.advance(len(table))
+
+    def _agree_on_types(self) -> None:
+        """A column that is typed in one file and text in another is read as text in all."""
+        tables = self.tables()
+        for place, name in enumerate(tables[0].column_names):
+            if len({table.field(place).type for table in tables}) > 1:
+                for batch in self._batches:
+                    text = Cells(batch["table"], name).text()
+                    batch["table"] = batch["table"].set_column(place, name, text)

@@ -1,0 +1,83 @@
+"""Choosing `l2`: fit candidates side by side on most of the data, and judge them on the rest."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hivemix_core.jit import Array
+from hivemix_core.learners.holdout import FOLDS
+
+_RATIO = 5.0
+_FIRST_CANDIDATES = (0.8, 4.0, 20.0, 100.0)  # for values near 1 and weights near 1
+_MOST_SHIFTS = 4
+_WORTH_A_SHIFT = 2e-4  # relative gain of an edge over its neighbour
+_ENOUGH_HELD_OUT = 5000  # events of the rarer class
+_MOST_WEIGHTS = 3_000_000  # over all folds and candidates
+
+
+@dataclass
+class Search:
+    """The models run fold by fold: all of fold 0's candidates, then fold 1's, and so on."""
+
+    candidates: list[float]
+    folds: int
+    held_mass: float = 0.0
+    constant_logloss: float = 0.0
+    losses: list[float] = field(default_factory=list)  # held out, at each model's best weights
+    shifts: int = 0
+
+    def scores(self) -> Array:
+        """Each candidate's mean loss on the events that it has not seen."""
+        return np.reshape(self.losses, (self.folds, -1)).sum(axis=0) / self.held_mass
+
+    def best(self) -> int:
+        return int(self.scores().argmin())
+
+    def contenders(self) -> Array:
+        """The models that must converge before the scores can be trusted."""
+        return np.tile(np.abs(np.arange(len(self.candidates)) - self.best()) <= 1, self.folds)
+
+    def shift(self) -> list[list[float]] | None:
+        """If an edge wins, move the range past it. Returns how the new models start from the old."""
+        scores, best, count = self.scores(), self.best(), len(self.candidates)
+        if count == 1 or 0 < best < count - 1 or self.shifts == _MOST_SHIFTS:
+            return None
+        direction = 1 if best else -1
+        if scores[best - direction] - scores[best] < _WORTH_A_SHIFT * scores[best]:
+            return None
+        offset = direction * (count - 2)
+        self.candidates = [l2 * _RATIO**offset for l2 in self.candidates]
+        self.shifts += 1
+        nearest = (np.arange(count) + offset).clip(0, count - 1)
+        return np.kron(np.eye(self.folds), np.eye(count)[nearest]).tolist()
+
+    def choice(self) -> float:
+        """The lowest point of a parabola through the best score and its neighbours."""
+        scores, best = self.scores(), self.best()
+        if len(scores) == 1:
+            return self.candidates[0]
+        offset = 0.0
+        if 0 < best < len(scores) - 1:
+            below, at, above = scores[best - 1 : best + 2]
+            offset = (below - above) / (2 * (below - 2 * at + above))
+        return rounded(self.candidates[best] * _RATIO**offset)
+
+    def blend_of_best(self) -> list[list[float]]:
+        """The mean of the best candidate's folds, from which the fit on all rows starts."""
+        one_fold = np.eye(len(self.candidates))[self.best()] / self.folds
+        return [np.tile(one_fold, self.folds).tolist()]
+
+
+def first_candidates(scale: float) -> list[float]:
+    return [scale * l2 for l2 in _FIRST_CANDIDATES]
+
+
+def choose_folds(rarer_events: float, weights_per_fold: int) -> int:
+    wanted = math.ceil(FOLDS * _ENOUGH_HELD_OUT / rarer_events)
+    return max(min(FOLDS, wanted, _MOST_WEIGHTS // weights_per_fold), 1)
+
+
+def rounded(l2: float) -> float:
+    """Two digits are all that the data can tell, and can be typed back in as --l2."""
+    return float(f"{l2:.2g}")

@@ -1,0 +1,72 @@
+"""The start of every job: survey the rows, choose shards and owners, and pack."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hivemix_core.errors import BadValueError, HivemixError
+from hivemix_core.records import Payload
+from orchestrator.engines.base import Dataset, Engine
+from orchestrator.progress import Progress
+from orchestrator.workspace import Reports, Workspace, check_count, total
+
+# Below the first figure a second task costs more than it saves; the second bounds a task.
+_SHARD_TERMS = (200_000, 64_000_000)
+_OWNER_FEATURES = (20_000, 8_000_000)
+_BYTES_PER_TERM, _BYTES_PER_FEATURE = 24, 200
+
+
+def survey(work: Workspace, dataset: Dataset, seed: int, **parameters: Any) -> Payload:
+    """The sample's facts, with `terms` and `features` scaled up to the whole input."""
+    work.set("rows", [dataset.sample(seed)])
+    with _placing_errors(dataset):
+        (facts,) = work.run("survey", uses_up=["rows"], layout=dataset.layout, **parameters)
+    growth = dataset.rows / facts["rows"]
+    # New features keep coming no faster than they did at the end of the sample.
+    features = facts["features"] + facts["features_seen_once"] * (growth - 1)
+    return facts | {"terms": facts["terms"] * growth, "features": features}
+
+
+def choose_shards(engine: Engine, dataset: Dataset, terms: float, wanted: int | None) -> int:
+    size = terms + 4 * dataset.rows
+    return min(wanted or _tasks(engine, size, _SHARD_TERMS, _BYTES_PER_TERM), dataset.rows)
+
+
+def choose_owners(engine: Engine, features: float, wanted: int | None) -> int:
+    return wanted or _tasks(engine, features, _OWNER_FEATURES, _BYTES_PER_FEATURE)
+
+
+def pack(
+    work: Workspace,
+    dataset: Dataset,
+    progress: Progress,
+    shards: int,
+    seed: int | None,
+    **parameters: Any,
+) -> Reports:
+    progress.begin("Packing rows", dataset.rows)
+    work.set("rows", [dataset.deal(shards, seed)])
+    rows = -(-dataset.rows // shards)
+    with _placing_errors(dataset):
+        reports = work.run("pack", uses_up=["rows"], layout=dataset.layout, rows=rows, **parameters)
+    check_count("pack", "rows", total(reports, "rows"), dataset.rows)
+    if len({label for report in reports for label in report.get("negative_labels", [])}) > 1:
+        raise HivemixError("the labels hold both 0 and -1. Write every negative the same way.")
+    return reports
+
+
+def _tasks(engine: Engine, size: float, limits: tuple[int, int], unit_bytes: int) -> int:
+    """Enough tasks to fill the slots and for each to fit in memory, in full waves."""
+    smallest, largest = limits
+    largest = max(min(largest, engine.task_memory // unit_bytes), smallest)
+    waves = math.ceil(size / largest / engine.slots)
+    return max(min(waves * engine.slots, math.ceil(size / smallest)), 1)
+
+
+@contextmanager
+def _placing_errors(dataset: Dataset) -> Iterator[None]:
+    try:
+        yield
+    except BadValueError as error:
+        raise HivemixError(error.at(dataset.place(error.row))) from None

@@ -1,0 +1,141 @@
+"""Scoring rows with a model: pack them, fetch their weights from the owners, and make one pass."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from hivemix_core import metrics
+from hivemix_core.errors import HivemixError
+from hivemix_core.features.targets import Target
+from hivemix_core.formats.source import Needs, Source, position_in_name
+from hivemix_core.jit import Array
+from hivemix_core.layouts import TEXT_LAYOUTS
+from hivemix_core.records import Record
+from orchestrator import packing
+from orchestrator.engines.base import Dataset, Engine
+from orchestrator.progress import Progress
+from orchestrator.workspace import Reports, Workspace, check_count, total
+
+_MODEL_PART_ROWS = 1 << 19
+
+
+class Scorer:
+    def __init__(
+        self,
+        engine: Engine,
+        weights: pa.Table,
+        settings: dict[str, Any],
+        progress: Progress,
+        shards: int | None = None,
+    ) -> None:
+        self.weights, self.settings, self.progress, self.shards = (
+            weights,
+            settings,
+            progress,
+            shards,
+        )
+        self.work = Workspace(engine, {})
+
+    def margins(self, source: Source) -> Array:
+        with self._opened(source, Needs()) as dataset:
+            self._score(dataset, None)
+            return np.concatenate([r.payload["margins"] for r in self.work.collect("margins")])
+
+    def write(self, source: Source, keep: Sequence[str], out: Path | BinaryIO) -> int:
+        """Write the predictions, and return how many there are."""
+        if "prediction" in keep:
+            raise HivemixError("cannot keep a column named 'prediction' beside the new one.")
+        with self._opened(source, Needs(list(keep))) as dataset:
+            self._score(dataset, None)
+            self.progress.begin("Writing predictions", dataset.rows)
+            dataset.write_predictions(self.work.relations["margins"][0], keep, out)
+            return dataset.rows
+
+    def evaluate(self, source: Source, given: Target) -> dict[str, Any]:
+        """The outcome is read as in training, unless `given` names other columns.
+
+        The training's weight column counts only if it is there: a down-sampled training set has
+        one, and its full test set has none.
+        """
+        trained = Target(**self.settings["target"])
+        target = given if given.label or given.clicks else replace(trained, weight=given.weight)
+        inherited = [] if given.columns() or not trained.weight else [trained.weight]
+        with self._opened(source, Needs(target.columns(), inherited, labelled=True)) as dataset:
+            if set(inherited) & set(dataset.columns):
+                target = trained
+            if dataset.layout not in TEXT_LAYOUTS and not (target.label or target.clicks):
+                raise HivemixError("give the outcome: a label, or clicks and impressions.")
+            reports = self._score(dataset, target)
+            positives, negatives, pairs = _merge_ranks(self.work.run("rank", uses_up=["tallies"]))
+        if not positives + negatives > 0:
+            raise HivemixError("there is nothing to evaluate: every row has weight 0.")
+        rate = self.settings["training"]["positive_rate"]
+        return {
+            "rows": dataset.rows,
+            "weight": positives + negatives,
+            "positive_rate": positives / (positives + negatives),
+            "logloss": total(reports, "loss") / (positives + negatives),
+            "constant_logloss": metrics.constant_log_loss(positives, negatives, rate),
+            "auc": pairs / (positives * negatives) if positives and negatives else None,
+        }
+
+    @contextmanager
+    def _opened(self, source: Source, needs: Needs) -> Iterator[Dataset]:
+        self.progress.begin("Reading rows")
+        needs = replace(needs, required=[*self._feature_columns(), *needs.required])
+        dataset = self.work.engine.open(source, needs, self.progress)
+        if (dataset.layout == "table") != (self.settings["layout"] == "table"):
+            raise HivemixError(
+                f"the model was trained on {self.settings['layout']} data, so it cannot score "
+                f"{dataset.layout} data."
+            )
+        try:
+            yield dataset
+        finally:
+            self.work.clear()
+
+    def _feature_columns(self) -> list[str]:
+        names = [column["name"] for column in self.settings["recipe"]["columns"]]
+        targets = Target(**self.settings["target"]).columns()
+        everything = [*names, *targets, *self.settings["ignore"]]
+        if names and all(map(position_in_name, everything)):
+            # With no header, leaving out an early label would shift the features unnoticed.
+            if min(map(position_in_name, targets)) < max(map(position_in_name, names)):
+                names.append(max(everything, key=position_in_name))
+        return names
+
+    def _score(self, dataset: Dataset, target: Target | None) -> Reports:
+        work, engine = self.work, self.work.engine
+        reading = {"recipe": self.settings["recipe"], "target": target and asdict(target)}
+        terms = packing.survey(work, dataset, 0, roles={}, **reading)["terms"]
+        shards = packing.choose_shards(engine, dataset, terms, self.shards)
+        owners = packing.choose_owners(engine, len(self.weights), None)
+        packing.pack(
+            work, dataset, self.progress, shards, None, owners=owners, sgd=None, bias=0.0, **reading
+        )
+        self.progress.begin("Scoring")
+        parts = enumerate(self.weights.to_batches(_MODEL_PART_ROWS))
+        model = [Record(i, "model", 0, {"table": pa.table(part)}) for i, part in parts]
+        work.set("model", [engine.put(model)])
+        work.run("load", uses_up=["model"], owners=owners)
+        work.run("look_up", uses_up=["owned", "keys"])
+        reports = work.run(
+            "score",
+            uses_up=["block", "outcomes", "to_owners", "weights"],
+            rankers=min(shards, engine.slots) if target else 0,
+        )
+        check_count("score", "rows", total(reports, "rows"), dataset.rows)
+        return reports
+
+
+def _merge_ranks(reports: Reports) -> tuple[float, float, float]:
+    """The weight of the positives, of the negatives, and of their pairs that are in order."""
+    names = ("bands", "positives", "negatives")
+    _, *totals = metrics.tally(*(np.concatenate([r[name] for r in reports]) for name in names))
+    pairs = metrics.ordered_pairs(*totals) + total(reports, "gain")
+    return float(totals[0].sum()), float(totals[1].sum()), pairs

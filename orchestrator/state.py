@@ -1,0 +1,70 @@
+"""All that the scheduler knows between two epochs. It is plain data, and small."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from orchestrator.descent import Descent
+from orchestrator.l2_search import Search
+from orchestrator.options import Options
+
+
+@dataclass
+class Packed:
+    """Facts about the packed data."""
+
+    rows: int
+    terms: int
+    features: int
+    shards: int
+    owners: int
+    positives: float  # weighted
+    negatives: float
+    positive_events: float  # rows, or clicks
+    negative_events: float
+    typical_value: float
+
+    @property
+    def mass(self) -> float:
+        return self.positives + self.negatives
+
+    @property
+    def bias(self) -> float:
+        return math.log(self.positives / self.negatives)
+
+
+@dataclass
+class State:
+    options: Options
+    reading: dict[str, Any]  # how rows become examples: layout, recipe, target, ignore
+    packed: Packed
+    relations: dict[str, list[str]]
+    history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each epoch
+    validation: dict[str, Any] = field(default_factory=dict)
+    done: bool = False
+    converged: bool = False
+    l2: float | None = None
+    l2_source: Literal["given", "searched", "default"] | None = None
+    search: Search | None = None
+    descent: Descent | None = None
+    restart: dict[str, Any] | None = None  # the parameters of `spread`, when a descent is due
+
+    def record(self, phase: str, logloss: float, **more: float) -> None:
+        entry = {"epoch": len(self.history) + 1, "phase": phase, "logloss": float(logloss)}
+        self.history.append(entry | {name: float(value) for name, value in more.items()})
+
+    def accepted(self) -> list[bool]:
+        """For each model, whether its best weights are those last tried."""
+        return self.descent.accepted.tolist() if self.descent else [False]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=lambda array: array.tolist())
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        plain = json.loads(text)
+        plain["options"], plain["packed"] = Options(**plain["options"]), Packed(**plain["packed"])
+        plain["search"] = plain["search"] and Search(**plain["search"])
+        plain["descent"] = plain["descent"] and Descent.from_plain(plain["descent"])
+        return cls(**plain)

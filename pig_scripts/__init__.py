@@ -1,0 +1,1 @@
+"""The layer for Pig Latin scripts and their streaming UDFs. It holds none yet."""
