@@ -1,4 +1,9 @@
-"""The few machine operations that numba has no name for, as portable LLVM instructions."""
+"""The few machine operations that numba has no name for, as portable LLVM instructions.
+
+Text is handled `SLACK` bytes at a time, so every byte array needs that much room after its text.
+The `byte_at` calls whose result goes unused compile to nothing, but let NUMBA_BOUNDSCHECK=1 check
+that room.
+"""
 
 from typing import Any
 
@@ -9,9 +14,9 @@ from numba.extending import intrinsic
 
 from hivemix_core.jit import Array, helper
 
-_VECTOR = 32  # bytes
+SLACK = 32
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
-_BYTES = ir.VectorType(_I8, _VECTOR)
+_BYTES = ir.VectorType(_I8, SLACK)
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, pointee: Any) -> Any:
@@ -44,11 +49,32 @@ def fold_product(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def _load_word(_: Any, data: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, data, args[0], args[1], _I64), align=1)
+def power_of_two(_: Any, exponent: Any) -> Any:
+    """2.0 ** exponent, for a whole exponent from -1022 to 1023."""
 
-    return types.uint64(data, types.int64), generate
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.shl(builder.sext(builder.add(args[0], _I32(1023)), _I64), _I64(52))
+        return builder.bitcast(bits, ir.DoubleType())
+
+    return types.float64(types.int32), generate
+
+
+def _everywhere(builder: Any, byte: Any) -> Any:
+    first = builder.insert_element(_BYTES(None), byte, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, SLACK)(None))
+
+
+@intrinsic
+def _load_words(_: Any, data: Any, index: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_address(context, builder, data, *args[:2], _BYTES), align=1)
+        places = _BYTES(list(range(SLACK)))
+        wanted = builder.icmp_signed("<", places, _everywhere(builder, args[2]))
+        kept = builder.bitcast(builder.select(wanted, vector, _BYTES(None)), ir.VectorType(_I64, 4))
+        words = [builder.extract_element(kept, _I32(i)) for i in range(4)]
+        return context.make_tuple(builder, signature.return_type, words)
+
+    return types.UniTuple(types.uint64, 4)(data, types.int64, types.uint8), generate
 
 
 @intrinsic
@@ -64,11 +90,9 @@ def _copy_vector(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
 def _search_vector(_: Any, data: Any, index: Any, at_most: Any, one: Any, other: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = builder.load(_address(context, builder, data, *args[:2], _BYTES), align=1)
-        found = ir.IntType(_VECTOR)(0)
+        found = ir.IntType(SLACK)(0)
         for test, byte in zip(("<=", "==", "=="), args[2:], strict=True):
-            first = builder.insert_element(_BYTES(None), byte, _I32(0))
-            everywhere = builder.shuffle_vector(first, first, ir.VectorType(_I32, _VECTOR)(None))
-            matches = builder.icmp_unsigned(test, vector, everywhere)
+            matches = builder.icmp_unsigned(test, vector, _everywhere(builder, byte))
             found = builder.or_(found, builder.bitcast(matches, found.type))
         return builder.zext(builder.cttz(found, cgutils.false_bit), _I64)
 
@@ -82,42 +106,32 @@ def byte_at(data: Array, index: int) -> int:
 
 
 @helper
-def read_word(data: Array, start: int, stop: int) -> int:
-    """The first eight bytes of `data[start:stop]`, little-endian and padded with zeros."""
-    count = min(max(stop - start, 0), 8)
-    word = types.uint64(0)
-    if start + 8 <= len(data):
-        half = types.uint64(4 * count)  # two shifts, because one of 64 bits is undefined
-        word = _load_word(data, start) & ~(~word << half << half)
-    else:
-        for i in range(count):
-            word |= types.uint64(byte_at(data, start + i)) << types.uint64(8 * i)
-    return word
+def read_words(data: Array, start: int, stop: int) -> tuple[int, int, int, int]:
+    """The first 32 bytes of `data[start:stop]`, as little-endian words padded with zeros."""
+    byte_at(data, start + SLACK - 1)
+    return _load_words(data, start, min(stop - start, SLACK))
 
 
 @helper
 def find_byte(data: Array, start: int, stop: int, at_most: int, one: int, other: int) -> int:
     """The first place from `start` with a byte up to `at_most`, `one` or `other`; else `stop`."""
-    while start < stop and start + _VECTOR <= len(data):
-        distance = _search_vector(data, start, at_most, one, other)
-        start += distance
-        if distance < _VECTOR:
-            return min(start, stop)
     while start < stop:
-        byte = byte_at(data, start)
-        if byte <= at_most or byte in (one, other):
-            break
-        start += 1
-    return min(start, stop)
+        byte_at(data, start + SLACK - 1)
+        distance = _search_vector(data, start, at_most, one, other)
+        if distance < SLACK and start + distance < stop:
+            return start + distance
+        start += SLACK
+    return stop
 
 
 @helper
 def copy_bytes(source: Array, start: int, stop: int, target: Array, at: int) -> int:
     """Append `source[start:stop]` at `target[at]`, spoiling what follows. Returns the new end."""
-    count = stop - start
-    if count <= _VECTOR and start + _VECTOR <= len(source) and at + _VECTOR <= len(target):
-        _copy_vector(source, start, target, at)
-    else:
-        for i in range(count):
-            target[types.uint64(at + i)] = byte_at(source, start + i)
-    return at + count
+    done = 0
+    while True:
+        byte_at(source, start + done + SLACK - 1)
+        byte_at(target, at + done + SLACK - 1)
+        _copy_vector(source, start + done, target, at + done)
+        done += SLACK
+        if start + done >= stop:
+            return at + stop - start

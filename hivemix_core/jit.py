@@ -45,8 +45,9 @@ NO_FLOATS = np.empty(0, np.float32)
 NO_DOUBLES = np.empty(0, np.float64)
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_FAST_MATH = {"reassoc", "contract"}  # sums may use vector registers; NaN keeps its meaning
 # Without the runtime (`_nrt`), passing an array to a helper costs no atomic reference count.
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": {"reassoc"}}
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": _FAST_MATH}
 
 
 def helper(function: Function) -> Function:

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
+from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import KeyIndex, keys_of
 from hivemix_core.features.terms import BIAS, TEXT, Terms
 from hivemix_core.jit import (
-    NO_FLOATS,
     Array,
     Floats,
     Ids,
@@ -18,6 +18,7 @@ from hivemix_core.jit import (
     OutFloats,
     OutIds,
     OutOffsets,
+    helper,
     kernel,
 )
 
@@ -34,72 +35,50 @@ class BlockBuilder:
     """Takes a shard's rows a batch at a time. `rows` is a guess that saves copying."""
 
     def __init__(self, rows: int, keep_names: bool) -> None:
-        self._expected_rows, self._keep_names = rows, keep_names
-        self._index = KeyIndex()
-        self._keys: list[Array] = []
-        self._names: list[pa.Array] = []
-        self._rows = self._terms = 0
-        self._starts = np.zeros(1, np.int64)
-        self._ids, self._values = np.empty(0, np.uint32), NO_FLOATS
+        self._expected_rows = rows
+        self.index = KeyIndex()
+        self.names = GrowingNames() if keep_names else None
+        self._starts = Growing(np.int64, rows + 1)
+        self._ids, self._values = Growing(np.uint32), Growing(np.float32)
+        self._starts.extend(np.zeros(1))
         self._ids_of(pa.array([BIAS], TEXT))
 
     def add(self, pieces: Sequence[Terms]) -> None:
         """Append rows. Each piece holds some of the terms of every one of them."""
         blocks = [self._number(piece) for piece in pieces]
-        batch = blocks[0] if len(blocks) == 1 else _side_by_side(blocks)
-        rows = self._rows + len(batch.starts) - 1
-        growth = max(1.1 * self._expected_rows / max(rows, 1), 1.3)
-        self._starts = _with_room(self._starts, self._rows + 1, rows + 1, growth)
-        self._ids = _with_room(self._ids, self._terms, self._terms + len(batch.ids), growth)
-
-        values = np.empty(len(batch.ids), np.float32)
-        longest = int(np.diff(batch.starts).max(initial=1))
-        recent = np.zeros(1 << (max(8 * longest, 4096).bit_length() - 1), np.uint32)
-        ends = self._starts[self._rows + 1 : rows + 1]
-        count = _add_up_repeats(*batch, recent, ends, self._ids[self._terms :], values)
-        ends += self._terms
-        if len(self._values) or len(batch.values) or count < len(batch.ids):
-            self._append_values(values[:count], growth)
-        self._rows, self._terms = rows, self._terms + count
+        batch = _without_repeats(blocks[0] if len(blocks) == 1 else _side_by_side(blocks))
+        self._starts.extend(batch.starts[1:] + self._ids.size)
+        growth = max(1.1 * self._expected_rows / self._starts.size, 1.3)
+        self._ids.extend(batch.ids, growth)
+        if self._values.size or (batch.values != 1).any():
+            ones = self._ids.size - self._values.size - len(batch.values)
+            self._values.extend(np.broadcast_to(np.float32(1), ones), growth)
+            self._values.extend(batch.values, growth)
 
     def block(self) -> Block:
-        terms = self._terms
-        return Block(self._starts[: self._rows + 1], self._ids[:terms], self._values[:terms])
-
-    def keys(self) -> Array:
-        return np.concatenate(self._keys)
-
-    def names(self) -> pa.Array:
-        return pa.concat_arrays(self._names)
+        return Block(self._starts.array(), self._ids.array(), self._values.array())
 
     def _ids_of(self, names: pa.Array) -> Array:
-        keys = keys_of(names)
-        ids, fresh = self._index.add(keys)
-        self._keys.append(keys[fresh])
-        if self._keep_names:
-            self._names.append(names.take(fresh))
+        ids, fresh = self.index.add(keys_of(names))
+        if self.names and len(fresh):
+            self.names.extend(names, fresh)
         return ids
 
     def _number(self, terms: Terms) -> Block:
         ids = self._ids_of(terms.names)
-        return Block(terms.starts, ids if terms.picks is None else ids[terms.picks], terms.values)
-
-    def _append_values(self, values: Array, growth: float) -> None:
-        if not len(self._values):
-            if (values == 1).all():
-                return
-            self._values = np.ones(self._terms, np.float32)
-        end = self._terms + len(values)
-        self._values = _with_room(self._values, self._terms, end, growth)
-        self._values[self._terms : end] = values
+        return Block(terms.starts, ids if terms.picks is None else ids.take(terms.picks), terms.values)
 
 
-def _with_room(array: Array, used: int, needed: int, growth: float) -> Array:
-    if needed <= len(array):
-        return array
-    larger = np.empty(int(needed * growth), array.dtype)  # pages cost nothing until written
-    larger[:used] = array[:used]
-    return larger
+def _without_repeats(block: Block) -> Block:
+    longest = int(np.diff(block.starts).max(initial=1))
+    scratch = np.zeros(1 << max(8 * longest, 4095).bit_length(), np.uint32)
+    if not _has_repeats(block.starts, block.ids, scratch):
+        return block
+    scratch[:] = 0
+    starts, ids = np.zeros_like(block.starts), np.empty_like(block.ids)
+    values = np.empty(len(ids), np.float32)
+    _add_up_repeats(*block, scratch, starts, ids, values)
+    return Block(starts, ids[: starts[-1]], values[: starts[-1]])
 
 
 def _side_by_side(blocks: Sequence[Block]) -> Block:
@@ -132,36 +111,52 @@ def _interleave(
         cursors[row] = at
 
 
+@helper
+def _slot_of(feature: int, ids: Array, row_start: int, recent: Array) -> int:
+    """Where `recent` has, or would put, the feature's place in the current row.
+
+    `recent` is a small hash table of places in `ids`, plus one. Those before `row_start` count as
+    free, so it is never cleared.
+    """
+    one, mask = uint64(1), uint64(len(recent) - 1)
+    slot = (uint64(feature) * uint64(0x9E3779B1) >> uint64(12)) & mask
+    while recent[slot] > row_start and ids[recent[slot] - one] != feature:
+        slot = (slot + one) & mask
+    return slot
+
+
+@kernel
+def _has_repeats(starts: Offsets, ids: Ids, recent: OutIds) -> bool:
+    for row in range(len(starts) - 1):
+        first = uint64(starts[row])
+        for j in range(first, uint64(starts[row + 1])):
+            slot = _slot_of(ids[j], ids, first, recent)
+            if recent[slot] > first:
+                return True
+            recent[slot] = j + uint64(1)
+    return False
+
+
 @kernel
 def _add_up_repeats(
     starts: Offsets,
     ids: Ids,
     values: Floats,
     recent: OutIds,
-    ends: OutOffsets,
+    out_starts: OutOffsets,
     out_ids: OutIds,
     out_values: OutFloats,
-) -> int:
-    """Copy rows, merging a row's terms that share an id. Returns the number of terms left.
-
-    `recent` is a small hash table of output positions plus one. Those from before the current
-    row count as free, so it is never cleared.
-    """
-    one, mask = uint64(1), uint64(len(recent) - 1)
-    count = uint64(0)
-    for row in range(len(ends)):
+) -> None:
+    count = 0
+    for row in range(len(starts) - 1):
         first = count
-        for j in range(uint64(starts[row]), uint64(starts[row + 1])):
-            feature = ids[j]
+        for j in range(starts[row], starts[row + 1]):
             value = values[j] if len(values) else np.float32(1)
-            slot = (uint64(feature) * uint64(0x9E3779B1) >> uint64(12)) & mask
-            while recent[slot] > first and out_ids[recent[slot] - one] != feature:
-                slot = (slot + one) & mask
+            slot = _slot_of(ids[j], out_ids, first, recent)
             if recent[slot] > first:
-                out_values[recent[slot] - one] += value
+                out_values[recent[slot] - 1] += value
             else:
-                out_ids[count], out_values[count] = feature, value
-                count += one
+                out_ids[count], out_values[count] = ids[j], value
+                count += 1
                 recent[slot] = count
-        ends[row] = count
-    return np.int64(count)
+        out_starts[row + 1] = count

@@ -19,8 +19,8 @@ from hivemix_core.features.numbers import (
     skip_digits,
     trim,
 )
-from hivemix_core.features.terms import LARGEST_VALUE, TEXT, buffers, from_buffers
-from hivemix_core.intrinsics import byte_at, copy_bytes
+from hivemix_core.features.terms import LARGEST_VALUE, TEXT, buffers, from_buffers, room_for
+from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes
 from hivemix_core.jit import Array, Bytes, Offsets, OutBytes, OutDoubles, OutOffsets, helper, kernel
 
 MISSING, NUMBER, PADDED, WORD, INFINITE = range(5)  # PADDED is a number with leading zeros: 0042
@@ -94,9 +94,9 @@ class Cells:
         head = np.frombuffer(prefix.encode(), np.uint8)
         kinds = np.empty(0, np.uint8) if numbers is None else numbers.kinds.astype(np.uint8)
         room = offsets[-1] - offsets[0] + len(self.array) * len(head)
-        room += len(kinds) * (_MOST_ZEROS + 2) + 32
-        ends, out = np.zeros(len(offsets), np.int64), np.empty(room, np.uint8)
-        _spell(offsets, data, kinds, np.pad(head, (0, 32)), len(head), ends, out)
+        room += len(kinds) * (_MOST_ZEROS + 2)
+        ends, out = np.zeros(len(offsets), np.int64), room_for(room)
+        _spell(offsets, data, kinds, np.pad(head, (0, SLACK)), len(head), ends, out)
         return from_buffers(ends, out)
 
     def refuse(self, bad: Array, problem: str) -> None:

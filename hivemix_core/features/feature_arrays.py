@@ -17,6 +17,7 @@ from hivemix_core.features.terms import (
     Terms,
     buffers,
     from_buffers,
+    room_for,
     row_of,
     starts_of,
 )
@@ -64,7 +65,7 @@ def _pair_terms(column: str, starts: Array, names: pa.Array, amounts: pa.Array) 
 
 def _hivemall_terms(column: str, starts: Array, items: pa.Array) -> Terms:
     offsets, data = buffers(items)
-    ends, names = np.zeros(len(offsets), np.int64), np.empty(offsets[-1] - offsets[0], np.uint8)
+    ends, names = np.zeros(len(offsets), np.int64), room_for(offsets[-1] - offsets[0])
     values = np.empty(len(items), np.float32)
     bad = _split_at_colon(offsets, data, ends, names, values)
     if bad >= 0:
@@ -97,7 +98,7 @@ def _from_json(cells: Cells, text: pa.Array) -> pa.Array:
     offsets, data = buffers(pc.binary_join_element_wise(wrap[0], text, *wrap[1:]))
     try:
         table = arrow_json.read_json(
-            io.BytesIO(data[: offsets[-1]].data),
+            io.BytesIO(data[offsets[0] : offsets[-1]].data),
             arrow_json.ReadOptions(use_threads=False, block_size=offsets[-1] + 1),
             arrow_json.ParseOptions(pa.schema({"items": pa.list_(TEXT)}), newlines_in_values=True),
         )

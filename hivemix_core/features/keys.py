@@ -4,14 +4,18 @@ import numpy as np
 import pyarrow as pa
 from numba import uint64
 
+from hivemix_core.features.growing import with_room
 from hivemix_core.features.terms import BIAS, TEXT, buffers
-from hivemix_core.intrinsics import fold_product, prefetch, read_word
+from hivemix_core.intrinsics import fold_product, prefetch, read_words
 from hivemix_core.jit import Array, Bytes, Keys, Offsets, OutIds, OutKeys, helper, kernel
 
 # None is valid UTF-8, so no name can cancel one and make a factor zero.
-_SALTS = np.array([0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53, 0x9E3779B97F4A7CF5], np.uint64)
-_LOOKAHEAD = 24  # keys; enough to hide a cache miss behind the probes before it
+_SALTS = np.array(
+    [0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53, 0x9E3779B97F4A7CF5, 0xD6E8FEB86659FD93], np.uint64
+)
+_LOOKAHEAD = 64  # keys; enough to hide a cache miss behind the probes before it
 _KEYS_AT_ONCE = 1 << 17
+_FULLEST = 0.65
 
 
 def keys_of(names: pa.Array) -> Array:
@@ -32,35 +36,48 @@ def split_by_owner(keys: Array, owners: int) -> list[Array]:
 
 
 class KeyIndex:
-    """Numbers keys from 0 in the order first seen, which keeps frequent features together."""
+    """Numbers keys from 0 in the order first seen, which keeps frequent features together.
+
+    It is a hash table of 2^bits words, probed in order. A key's top bits say where its probe
+    starts, so its slot holds only the others, which leaves room for the id plus one.
+    """
 
     def __init__(self, expected: int = 0) -> None:
-        self.size = 0
-        self._slots = np.zeros(4, np.uint64)  # key, id, key, id, ...; key 0 marks a free slot
-        self._reserve(expected)
+        self.size = self._bits = 0
+        self._keys = self._slots = np.empty(0, np.uint64)
+        self._reserve(expected + 1)
+
+    def keys(self) -> Array:
+        return self._keys[: self.size]
 
     def add(self, keys: Array) -> tuple[Array, Array]:
         """Each key's id, and the places in `keys` of those that are new."""
         ids, fresh = np.empty(len(keys), np.uint32), np.empty(len(keys), np.uint32)
         before = self.size
         for start in range(0, len(keys), _KEYS_AT_ONCE):
-            stop = min(start + _KEYS_AT_ONCE, len(keys))
-            self._reserve(self.size + stop - start)
+            some = keys[start : start + _KEYS_AT_ONCE]
+            self._reserve(self.size + len(some))
             new = fresh[self.size - before :]
-            self.size = _insert(self._slots, self.size, keys[:stop], start, ids, new)
+            new = new[: _insert(self._slots, self._bits, self.size, some, ids[start:], new)]
+            self._keys[self.size : self.size + len(new)] = some[new]
+            self.size += len(new)
+            new += start
         return ids, fresh[: self.size - before]
 
     def find(self, keys: Array) -> Array:
         """Each key's id, or `size` where it has none."""
         ids = np.empty(len(keys), np.uint32)
-        _find(self._slots, self.size, keys, ids)
+        _find(self._slots, self._bits, self.size, keys, ids)
         return ids
 
     def _reserve(self, count: int) -> None:
-        """Keep the table under 60% full, where probes stay short."""
-        if count > 0.6 * len(self._slots) / 2:
-            old, self._slots = self._slots, np.zeros(2 * max(3 * count, 2), np.uint64)
-            _move(old, self._slots)
+        if count > _FULLEST * len(self._slots):
+            leap = 2 if self._bits < 21 else 1  # a small table is cheaper to skip than to refill
+            self._bits = max(int(count / _FULLEST).bit_length(), self._bits + leap)
+            self._slots = np.zeros(1 << self._bits, np.uint64)
+            self._keys = with_room(self._keys, self.size, len(self._slots), growth=1)
+            unused = np.empty(self.size, np.uint32)
+            _insert(self._slots, self._bits, 0, self.keys(), unused, unused)
 
 
 @kernel
@@ -68,64 +85,51 @@ def _hash_names(offsets: Offsets, data: Bytes, keys: OutKeys) -> None:
     for i in range(len(keys)):
         start, stop = offsets[i], offsets[i + 1]
         key = uint64(stop - start)
-        while start < stop:
-            low, high = read_word(data, start, stop), read_word(data, start + 8, stop)
-            key = fold_product(low ^ _SALTS[0], high ^ _SALTS[1]) + key * _SALTS[2]
-            start += 16
-        keys[i] = max(fold_product(key, _SALTS[2]), uint64(1))
+        while True:
+            a, b, c, d = read_words(data, start, stop)
+            key += fold_product(a ^ _SALTS[0], b ^ _SALTS[1])
+            key = fold_product(key + fold_product(c ^ _SALTS[2], d ^ _SALTS[3]), _SALTS[2])
+            start += 32
+            if start >= stop:
+                break
+        keys[i] = key
 
 
 @helper
-def _home(slots: Array, key: int) -> int:
-    """High bits choose the slot and low bits the owner, so an owner's keys still spread."""
-    return uint64(2) * ((key >> uint64(32)) * uint64(len(slots) >> 1) >> uint64(32))
-
-
-@helper
-def _probe(slots: Array, key: int) -> int:
-    """The slot that holds `key`, or the free one where it belongs."""
-    slot = _home(slots, key)
-    while slots[slot] != key and slots[slot] != 0:
-        slot = slot + uint64(2) if slot + uint64(2) < uint64(len(slots)) else uint64(0)
+def _probe(slots: Array, bits: int, keys: Array, i: int) -> int:
+    """The slot that holds `keys[i]`, or the free one where it belongs."""
+    shift, last = uint64(bits), uint64(len(slots) - 1)
+    prefetch(slots, keys[uint64(min(i + _LOOKAHEAD, len(keys) - 1))] >> (uint64(64) - shift))
+    key = keys[uint64(i)]
+    slot = key >> (uint64(64) - shift)
+    while slots[slot] ^ (key << shift) > last and slots[slot]:
+        slot = (slot + uint64(1)) & last
     return slot
 
 
-@helper
-def _probe_nth(slots: Array, keys: Array, i: int) -> int:
-    prefetch(slots, _home(slots, keys[uint64(min(i + _LOOKAHEAD, len(keys) - 1))]))
-    return _probe(slots, keys[uint64(i)])
-
-
 @kernel
-def _insert(slots: OutKeys, size: int, keys: Keys, start: int, ids: OutIds, fresh: OutIds) -> int:
+def _insert(slots: OutKeys, bits: int, size: int, keys: Keys, ids: OutIds, fresh: OutIds) -> int:
     added = 0
-    for i in range(start, len(keys)):
-        slot = _probe_nth(slots, keys, i)
-        if slots[slot] == 0:
-            slots[slot], slots[slot + uint64(1)] = keys[i], size + added
-            fresh[added] = i
-            added += 1
-        ids[uint64(i)] = slots[slot + uint64(1)]
-    return size + added
-
-
-@kernel
-def _find(slots: Keys, absent: int, keys: Keys, ids: OutIds) -> None:
     for i in range(len(keys)):
-        slot = _probe_nth(slots, keys, i)
-        ids[i] = slots[slot + uint64(1)] if slots[slot] else uint64(absent)
+        slot = _probe(slots, bits, keys, i)
+        if not slots[slot]:
+            fresh[uint64(added)] = i
+            added += 1
+            slots[slot] = keys[i] << uint64(bits) | uint64(size + added)
+        ids[i] = (slots[slot] & uint64(len(slots) - 1)) - uint64(1)
+    return added
 
 
 @kernel
-def _move(old: Keys, slots: OutKeys) -> None:
-    for i in range(0, len(old), 2):
-        if old[i]:
-            slot = _probe(slots, old[i])
-            slots[slot], slots[slot + uint64(1)] = old[i], old[i + 1]
+def _find(slots: Keys, bits: int, absent: int, keys: Keys, ids: OutIds) -> None:
+    for i in range(len(keys)):
+        found = slots[_probe(slots, bits, keys, i)]
+        ids[i] = (found & uint64(len(slots) - 1)) - uint64(1) if found else uint64(absent)
 
 
 @helper
 def _owner(key: int, owners: int) -> int:
+    """From the low bits, so that an owner's keys still spread over its table."""
     return np.int64((key & uint64(0xFFFFFFFF)) * uint64(owners) >> uint64(32))
 
 

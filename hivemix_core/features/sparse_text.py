@@ -17,8 +17,8 @@ from numba import uint64
 
 from hivemix_core.errors import BadValueError, quoted
 from hivemix_core.features.numbers import COLON, SPACE, read_number, skip_digits
-from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers
-from hivemix_core.intrinsics import byte_at, copy_bytes, find_byte, read_word
+from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers, room_for
+from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes, find_byte, read_words
 from hivemix_core.jit import (
     NO_FLOATS,
     Array,
@@ -57,13 +57,13 @@ def parse_lines(lines: pa.Array, dialect: str) -> ParsedLines:
     offsets, data = buffers(lines)
     rows, size = len(lines), int(offsets[-1] - offsets[0])
     starts, importances = np.zeros(rows + 1, np.int64), np.ones(rows)
-    label_ends, labels = np.zeros(rows + 1, np.int64), np.empty(size, np.uint8)
+    label_ends, labels = np.zeros(rows + 1, np.int64), room_for(size)
     ends, values = np.empty(size // 2 + 2, np.int64), np.empty(size // 2 + 1, np.float32)
     parse = _parse_vw if dialect == "vw" else _parse_libsvm
     status, room = _NO_ROOM, size
     while status == _NO_ROOM:  # repeating the namespace can make the names longer than the text
         room *= 2
-        names = np.empty(room, np.uint8)
+        names = room_for(room)
         outputs = (label_ends, labels, importances, starts, ends, names, values)
         status, row, at = parse(offsets, data, *outputs)
     if status != _DONE:
@@ -72,7 +72,7 @@ def parse_lines(lines: pa.Array, dialect: str) -> ParsedLines:
         word = re.split(r"\s", after, maxsplit=1)[0]
         raise BadValueError(row, len(before) + 1, f"{quoted(word)} {_PROBLEMS[status]}")
     values = values[: starts[-1]]
-    values = NO_FLOATS if (values == 1).all() else values
+    values = values if at else NO_FLOATS
     terms = Terms(from_buffers(ends[: starts[-1] + 1], names), starts, values)
     return ParsedLines(terms, from_buffers(label_ends, labels), importances)
 
@@ -125,8 +125,11 @@ def _parse_vw(
     names: OutBytes,
     values: OutFloats,
 ) -> tuple[int, int, int]:
-    """Returns a status, and for a failure the row and the place in `data`."""
-    count = written = ends[0] = 0
+    """Returns a status, the row that failed, and the place in `data` where it did.
+
+    On success the place is not needed, and the last number says whether any value is not 1.
+    """
+    count = written = valued = ends[0] = 0
     for row in range(len(importances)):
         stop = offsets[row + 1]
         at = first = _next_word(data, offsets[row], stop)
@@ -163,18 +166,19 @@ def _parse_vw(
                 name_end, value, end = _read_vw_word(data, at, stop)
                 if name_end == at or not abs(value * scale) <= LARGEST_VALUE:
                     return _BAD_VW, row, at
-                if written + (space_end - space) + (name_end - at) >= len(names):
+                if written + (space_end - space) + (name_end - at) + SLACK >= len(names):
                     return _NO_ROOM, row, at
                 if space_end > space:
                     written = copy_bytes(data, space, space_end, names, written) + 1
                     names[uint64(written - 1)] = _CARET
                 written = copy_bytes(data, at, name_end, names, written)
                 values[uint64(count)] = value * scale
+                valued |= value * scale != 1
                 count += 1
                 ends[uint64(count)] = written
             at = _next_word(data, end, stop)
         starts[row + 1] = count
-    return _DONE, 0, 0
+    return _DONE, 0, valued
 
 
 @kernel
@@ -190,7 +194,7 @@ def _parse_libsvm(
     values: OutFloats,
 ) -> tuple[int, int, int]:
     """Takes and returns what `_parse_vw` does."""
-    count = written = ends[0] = 0
+    count = written = valued = ends[0] = 0
     for row in range(len(importances)):
         stop = offsets[row + 1]
         at = _next_word(data, offsets[row], stop)
@@ -201,7 +205,7 @@ def _parse_libsvm(
         at = _next_word(data, end, stop)
         while at < stop and byte_at(data, at) != _HASH:
             colon = skip_digits(data, at, stop)
-            if colon == at and read_word(data, at, min(at + 4, stop)) == _QID:
+            if colon == at and read_words(data, at, min(at + 4, stop))[0] == _QID:
                 end = find_byte(data, at, stop, SPACE, _HASH, _HASH)
             elif at < colon < stop and byte_at(data, colon) == COLON:
                 value, end = _read_value(data, colon + 1, stop, _HASH)
@@ -209,10 +213,11 @@ def _parse_libsvm(
                     return _BAD_LIBSVM, row, at
                 written = copy_bytes(data, at, colon, names, written)
                 values[uint64(count)] = value
+                valued |= value != 1
                 count += 1
                 ends[uint64(count)] = written
             else:
                 return _BAD_LIBSVM, row, at
             at = _next_word(data, end, stop)
         starts[row + 1] = count
-    return _DONE, 0, 0
+    return _DONE, 0, valued

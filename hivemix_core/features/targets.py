@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.cells import WORD, Cells
-from hivemix_core.jit import NO_DOUBLES, Array
+from hivemix_core.jit import NO_FLOATS, Array
 
 _WORDS = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f": 0}
 
@@ -35,18 +35,18 @@ class Target:
 
 
 class Outcomes(NamedTuple):
-    """Each row as so much weight of positives and of negatives."""
+    """Each row as so much weight of positives and of negatives, in float32."""
 
     positives: Array
     negatives: Array
-    impressions: Array = NO_DOUBLES  # empty when each row is one event
+    impressions: Array = NO_FLOATS  # empty when each row is one event
 
     def events(self, masses: Array) -> Array:
         """How many events lie behind the `positives` or `negatives` of each row."""
         if not len(self.impressions):
             return (masses > 0).astype(np.float64)
-        totals = self.positives + self.negatives
-        return np.round(self.impressions * masses / np.where(totals > 0, totals, 1))
+        totals = self.positives.astype(np.float64) + self.negatives
+        return np.round(masses / np.where(totals > 0, totals, 1) * self.impressions)
 
 
 class OutcomeReader:
@@ -66,12 +66,13 @@ class OutcomeReader:
         else:
             assert target.label
             positives = self._labels(Cells(table, target.label))
-            negatives, impressions = 1 - positives, NO_DOUBLES
+            negatives, impressions = 1 - positives, NO_FLOATS
         if target.weight:
             weights = (cells := Cells(table, target.weight)).quantities()
             cells.refuse(~(weights >= 0), "is not a weight, which is a number from 0 up.")
             positives, negatives = positives * weights, negatives * weights
-        return Outcomes(positives, negatives, impressions)
+        with np.errstate(over="ignore"):  # which the stages' reports reveal
+            return Outcomes(*(part.astype(np.float32) for part in (positives, negatives, impressions)))
 
     def _labels(self, cells: Cells) -> Array:
         values, kinds = cells.numbers()

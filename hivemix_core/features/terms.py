@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.intrinsics import SLACK
 from hivemix_core.jit import NO_FLOATS, Array
 
 TEXT = pa.large_string()
@@ -39,10 +40,19 @@ def row_of(starts: Array, term: int) -> int:
 
 
 def buffers(text: pa.Array) -> tuple[Array, Array]:
-    """The offsets and bytes of a `TEXT` array, as kernels take them."""
+    """The offsets and bytes of a `TEXT` array, as kernels take them: with room after the end."""
     _, offsets, data = text.buffers()
     ends = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
-    return ends, np.frombuffer(data or b"", np.uint8)
+    content = np.frombuffer(data or b"", np.uint8)
+    if len(content) < ends[-1] + SLACK:
+        content = np.concatenate([content[ends[0] : ends[-1]], np.zeros(SLACK, np.uint8)])
+        ends = ends - ends[0]
+    return ends, content
+
+
+def room_for(size: int) -> Array:
+    """Where a kernel can write `size` bytes of text."""
+    return np.empty(size + SLACK, np.uint8)
 
 
 def from_buffers(offsets: Array, data: Array) -> pa.Array:

@@ -23,7 +23,7 @@ DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".zst": lambda path: pa.input_stream(path, "zstd"),
     ".lz4": lambda path: pa.input_stream(path, "lz4"),
 }
-_CHUNK_BYTES = 8 << 20
+_CHUNK_BYTES = 4 << 20
 _LINE_END = re.compile(rb"[\r\n]")
 
 

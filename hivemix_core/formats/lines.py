@@ -8,7 +8,7 @@ import pyarrow as pa
 from hivemix_core.features.terms import from_buffers
 from hivemix_core.formats.contents import check_utf8, line_at, line_chunks
 from hivemix_core.formats.source import Mapper, Reader
-from hivemix_core.intrinsics import byte_at, find_byte
+from hivemix_core.intrinsics import SLACK, byte_at, find_byte
 from hivemix_core.jit import Array, Bytes, OutOffsets, kernel
 from hivemix_core.layouts import LINE, Layout
 
@@ -40,25 +40,28 @@ class LinesReader(Reader):
         return pa.table([from_buffers(*self._index(span))], [LINE])
 
     def _index(self, span: tuple[int, int]) -> tuple[Array, Array]:
-        chunk = np.frombuffer(self.data[slice(*span)], np.uint8)
-        offsets = np.empty(len(chunk) // 2 + 2, np.int64)
-        return offsets[: _find_rows(chunk, offsets) + 1].copy(), chunk
+        start, stop = span
+        chunk = np.frombuffer(self.data[start : stop + SLACK], np.uint8)
+        if stop + SLACK > len(self.data):
+            chunk = np.pad(chunk, (0, SLACK))
+        offsets = np.empty((stop - start) // 2 + 2, np.int64)
+        return offsets[: _find_rows(chunk, stop - start, offsets) + 1].copy(), chunk
 
 
 @kernel
-def _find_rows(data: Bytes, offsets: OutOffsets) -> int:
+def _find_rows(data: Bytes, size: int, offsets: OutOffsets) -> int:
     rows = start = at = 0
-    while at < len(data):
+    while at < size:
         byte = byte_at(data, at)
         if byte > _SPACE:
             if byte != _HASH:
                 offsets[rows] = start
                 rows += 1
-            at = find_byte(data, at, len(data), 0, _LF, _CR)
-            while at < len(data) and byte_at(data, at) == 0:
-                at = find_byte(data, at + 1, len(data), 0, _LF, _CR)
+            at = find_byte(data, at, size, 0, _LF, _CR)
+            while at < size and byte_at(data, at) == 0:
+                at = find_byte(data, at + 1, size, 0, _LF, _CR)
         else:
             at += 1
             start = at if byte in (_LF, _CR) else start
-    offsets[rows] = len(data)
+    offsets[rows] = size
     return rows

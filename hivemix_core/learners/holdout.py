@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from hivemix_core.intrinsics import fold_product
-from hivemix_core.jit import Array, Doubles, Offsets, OutDoubles, helper, kernel
+from hivemix_core.jit import Array, Doubles, Ids, OutDoubles, helper, kernel
 
 FOLDS = 5
 _DEALT_SINGLY = 200  # events of one row; more are split by the normal approximation
@@ -19,7 +19,7 @@ def held_out(masses: Array, events: Array, row_ids: Array, salt: int, folds: int
     """
     shares = np.zeros((len(masses), FOLDS))
     _deal(events, row_ids, salt, shares.ravel())
-    return np.ascontiguousarray(shares.T[:folds] * masses)
+    return np.ascontiguousarray(shares.T[:folds] * masses, np.float32)
 
 
 @helper
@@ -31,7 +31,7 @@ def _uniform(row_id: int, salt: int, draw: int) -> float:
 
 
 @kernel
-def _deal(events: Doubles, row_ids: Offsets, salt: int, shares: OutDoubles) -> None:
+def _deal(events: Doubles, row_ids: Ids, salt: int, shares: OutDoubles) -> None:
     for row in range(len(events)):
         count, share = events[row], shares[FOLDS * row : FOLDS * (row + 1)]
         if count <= _DEALT_SINGLY:

@@ -13,7 +13,7 @@ from numba import uint64
 from hivemix_core.features.block import Block
 from hivemix_core.intrinsics import prefetch
 from hivemix_core.jit import (
-    NO_DOUBLES,
+    NO_FLOATS,
     Array,
     Doubles,
     Floats,
@@ -34,7 +34,7 @@ class Masses(NamedTuple):
     negatives: Array
 
 
-NOTHING = Masses(NO_DOUBLES, NO_DOUBLES)
+NOTHING = Masses(NO_FLOATS, NO_FLOATS)
 
 
 def new_table(features: int, width: int) -> Array:
@@ -55,39 +55,53 @@ def add_gradient(
     Returns two rows: each model's loss on what it is fitted to, and on what is held out.
     """
     width = table.shape[1] // 2
-    losses, scratch = np.zeros(2 * width), np.empty(_ROWS_AT_ONCE * width)
+    losses, scratch = np.zeros(2 * width), np.empty(_ROWS_AT_ONCE * (width + 1))
     _gradient(*block, *fitted, *held_out, curvature, width, table.ravel(), scratch, losses)
     return losses.reshape(2, width)
 
 
 @helper
 def _gather(starts: Array, ids: Array, values: Array, table: Array, width: int, out: Array) -> None:
-    columns, stride, last = uint64(width), uint64(2 * width), uint64(len(ids) - 1)
-    for row in range(uint64(len(starts) - 1)):
+    """`out` takes each row's margin under the first model, then under the second, and so on."""
+    rows, stride, last = uint64(len(starts) - 1), uint64(2 * width), uint64(len(ids) - 1)
+    for row in range(rows):
         first, stop = uint64(starts[row]), uint64(starts[row + uint64(1)])
-        for k in range(columns):
-            margin, j = table[k], first
-            while j < stop:
+        for k in range(uint64(width)):
+            margin = table[k]
+            for j in range(first, stop):
                 if k == 0:
                     prefetch(table, stride * ids[min(j + uint64(_LOOKAHEAD), last)])
                 weight = table[stride * ids[j] + k]
                 margin += weight * values[j] if len(values) else weight
-                j += uint64(1)
-            out[row * columns + k] = margin
+            out[k * rows + row] = margin
 
 
 @helper
 def _scatter(
     starts: Array, ids: Array, values: Array, table: Array, width: int, slopes: Array, square: bool
 ) -> None:
-    columns, stride = uint64(width), uint64(2 * width)
-    for row in range(uint64(len(starts) - 1)):
-        for k in range(columns):
-            slope = slopes[row * columns + k]
-            table[columns + k] += slope
+    rows, stride = uint64(len(starts) - 1), uint64(2 * width)
+    for k in range(uint64(width)):
+        sums = table[uint64(width) + k :]
+        for row in range(rows):
+            slope = slopes[k * rows + row]
+            sums[0] += slope
             for j in range(uint64(starts[row]), uint64(starts[row + uint64(1)])):
-                value = float(values[j]) if len(values) else 1.0
-                table[stride * ids[j] + columns + k] += slope * (value * value if square else value)
+                value = np.float64(values[j]) if len(values) else 1.0
+                sums[stride * ids[j]] += slope * (value * value if square else value)
+
+
+@helper
+def _derive(margins: Array, positives: Array, negatives: Array, curvature: bool) -> float:
+    """Turn margins into derivatives of the loss, and return the loss."""
+    total = 0.0
+    for i in range(len(margins)):
+        probability, softplus = logistic.probability_and_softplus(margins[i])
+        total += logistic.loss(margins[i], softplus, positives[i], negatives[i])
+        first = logistic.slope(probability, positives[i], negatives[i])
+        second = logistic.curvature(probability, positives[i], negatives[i])
+        margins[i] = second if curvature else first
+    return total
 
 
 @kernel
@@ -102,10 +116,10 @@ def _gradient(
     starts: Offsets,
     ids: Ids,
     values: Floats,
-    positives: Doubles,
-    negatives: Doubles,
-    held_positives: Doubles,
-    held_negatives: Doubles,
+    positives: Floats,
+    negatives: Floats,
+    held_positives: Floats,
+    held_negatives: Floats,
     curvature: bool,
     width: int,
     table: OutDoubles,
@@ -114,24 +128,21 @@ def _gradient(
 ) -> None:
     for first in range(0, len(positives), _ROWS_AT_ONCE):
         some = starts[first : first + _ROWS_AT_ONCE + 1]
-        if width == 1:  # a constant width lets the compiler drop the loops over models
-            _gather(some, ids, values, table, 1, scratch)
+        rows = len(some) - 1
+        if width == 1 and not len(values):  # constants let the compiler drop loops and tests
+            _gather(some, ids, values[:0], table, 1, scratch)
         else:
             _gather(some, ids, values, table, width, scratch)
         for k in range(width):
-            for i in range(len(some) - 1):
-                row, margin = first + i, scratch[i * width + k]
-                probability, softplus = logistic.probability_and_softplus(margin)
-                masses = positives[row], negatives[row]
-                losses[k] += logistic.loss(margin, softplus, *masses)
-                if len(held_positives):
-                    held = held_positives[row], held_negatives[row]
-                    losses[width + k] += logistic.loss(margin, softplus, *held)
-                if curvature:
-                    scratch[i * width + k] = logistic.curvature(probability, *masses)
-                else:
-                    scratch[i * width + k] = logistic.slope(probability, *masses)
-        if width == 1:
-            _scatter(some, ids, values, table, 1, scratch, curvature)
-        else:
+            derivatives = scratch[k * rows : (k + 1) * rows]
+            if len(held_positives):
+                spare = scratch[width * rows : (width + 1) * rows]
+                for i in range(rows):
+                    spare[i] = derivatives[i]
+                held = held_positives[first:], held_negatives[first:]
+                losses[width + k] += _derive(spare, *held, False)
+            losses[k] += _derive(derivatives, positives[first:], negatives[first:], curvature)
+        if len(values):
             _scatter(some, ids, values, table, width, scratch, curvature)
+        else:
+            _scatter(some, ids, values[:0], table, width, scratch, False)

@@ -12,7 +12,6 @@ from hivemix_core.jit import (
     NO_DOUBLES,
     NO_FLOATS,
     Array,
-    Doubles,
     Floats,
     Ids,
     Offsets,
@@ -36,9 +35,11 @@ class Update(NamedTuple):
 
 def row_order(rows: int, seed: int, epoch: int, shard: int) -> Array:
     run = _RUN if rows >= _LARGE_SHARD else 1
-    runs = np.random.default_rng([seed, epoch, shard]).permutation(-(-rows // run))
-    order = (run * runs.astype(np.uint32)[:, None] + np.arange(run, dtype=np.uint32)).ravel()
-    return order[order < rows]
+    firsts = np.arange(0, rows - run + 1, run, dtype=np.uint32)
+    np.random.default_rng([seed, epoch, shard]).shuffle(firsts)
+    order = np.arange(rows, dtype=np.uint32)  # the few rows that fill no run stay at the end
+    np.add(firsts[:, None], order[:run].copy(), out=order[: run * len(firsts)].reshape(-1, run))
+    return order
 
 
 def sgd_pass(
@@ -65,7 +66,7 @@ def sgd_pass(
         decay = l2 / unit**2 / np.bincount(block.ids, minlength=len(start)).clip(1)
         decay = decay.astype(np.float32)
     state = np.zeros((len(start), 2), np.float32)
-    state[:, 0] = initial = (start * unit).astype(np.float32)
+    state[:, 0] = initial = (start * unit).astype(np.float32, copy=False)
     rows = (block.starts, block.ids, values, positives, negatives)
     loss = _adagrad(*rows, order, rate, decay, state.ravel())
     return Update((state[:, 0] - initial) / unit, state[:, 1] * unit**2, scale), loss
@@ -76,8 +77,8 @@ def _adagrad(
     starts: Offsets,
     ids: Ids,
     values: Floats,
-    positives: Doubles,
-    negatives: Doubles,
+    positives: Floats,
+    negatives: Floats,
     order: Ids,
     rate: float,
     decay: Floats,
@@ -107,7 +108,7 @@ def _adagrad(
         margin = state[0]
         for j in range(first, stop):
             margin += state[two * ids[j]] * (values[j] if len(values) else float32(1))
-        probability, softplus = logistic.probability_and_softplus(float(margin))
+        probability, softplus = logistic.probability_and_softplus(np.float64(margin))
         total += logistic.loss(margin, softplus, positives[row], negatives[row])
         slope = float32(logistic.slope(probability, positives[row], negatives[row]))
 

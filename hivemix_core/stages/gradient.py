@@ -23,7 +23,7 @@ def hold_out(shard: int, inputs: Inputs, *, seed: int, folds: int) -> Iterator[R
     ]
     fitted = [(masses - part).clip(0) for masses, part in zip(whole, held, strict=True)]
     yield Record(shard, "folds", 0, {"fitted": np.array(fitted), "held": np.array(held)})
-    positives, negatives = (part.sum(axis=1) for part in held)
+    positives, negatives = (part.sum(axis=1, dtype=float) for part in held)
     yield report(shard, rows=len(row_ids), positives=positives, negatives=negatives)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from hivemix_core.features.block import Block
+from hivemix_core.features.growing import GrowingNames
 from hivemix_core.features.keys import KeyIndex, bias_key
 from hivemix_core.features.targets import Outcomes
 from hivemix_core.jit import Array
@@ -62,13 +62,13 @@ def _take_ownership(
     owner: int, messages: list[Record], bias: float
 ) -> Generator[Record, None, tuple[Routes, Array]]:
     index = KeyIndex(expected=max(len(message.payload["keys"]) for message in messages))
-    routes, names = {}, []
+    routes, names = {}, GrowingNames()
     for message in messages:
         routes[message.part], fresh = index.add(message.payload["keys"])
-        names.append(message.payload["names"].take(fresh))
+        names.extend(message.payload["names"], fresh)
     # Every shard lists the bias first, so it is feature 0 of the owner that it falls to.
     owns_bias = bool(index.find(bias_key())[0] < index.size)
-    yield Record(owner, "names", 0, {"names": pa.concat_arrays(names)})
+    yield Record(owner, "names", 0, {"names": names.array()})
     yield Record(owner, "share", 0, {"biases": int(owns_bias)})
     yield routes_record(owner, "to_shards", routes)
     start = np.zeros((1, index.size))

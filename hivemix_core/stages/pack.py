@@ -7,6 +7,7 @@ import numpy as np
 
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.examples import ExampleReader, naming_rows
+from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import split_by_owner
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Outcomes, Target
@@ -32,31 +33,34 @@ def pack(
     wanted = None if target is None else Target(**target)
     reader = ExampleReader(layout, Recipe.from_plain(recipe), wanted)
     builder = BlockBuilder(rows, keep_names=sgd is not None)
-    batches, row_ids = [], []
+    columns = [Growing(np.float32, rows) for _ in Outcomes._fields]
+    row_ids = Growing(np.uint32, rows)  # they only seed random choices, so they may wrap around
     for record in inputs["rows"]:
         with naming_rows(record.payload["ids"]):
             pieces, batch = reader.read(record.payload["table"])
         builder.add(pieces)
-        row_ids.append(record.payload["ids"])
-        batches.append(batch)
+        if sgd:
+            row_ids.extend(record.payload["ids"])
+        for column, part in zip(columns, batch or (), strict=False):
+            column.extend(part)
 
-    block, keys = builder.block(), builder.keys()
-    names = builder.names() if sgd else None
+    block, keys = builder.block(), builder.index.keys()
+    names = builder.names and builder.names.array()
     del builder  # and with it the hash table
     yield Record(shard, "block", 0, block._asdict())
     routes = dict(enumerate(split_by_owner(keys, owners)))
     yield routes_record(shard, "to_owners", routes)
     for owner, places in routes.items():
-        named = {} if names is None else {"names": names.take(places)}
-        yield Record(owner, "keys", shard, {"keys": keys[places], **named})
+        named = {} if names is None else {"names": GrowingNames().extend(names, places).array()}
+        yield Record(owner, "keys", shard, {"keys": keys.take(places), **named})
 
     facts: dict[str, Any] = {"rows": len(block.starts) - 1, "terms": len(block.ids)}
     if reader.outcomes:
-        outcomes = Outcomes(*map(np.concatenate, zip(*batches, strict=True)))
+        outcomes = Outcomes(*(column.array() for column in columns))
         facts |= _totals(outcomes) | {"negative_labels": sorted(reader.outcomes.negative_labels)}
         yield Record(shard, "outcomes", 0, outcomes._asdict())
         if sgd:
-            yield Record(shard, "row_ids", 0, {"ids": np.concatenate(row_ids)})
+            yield Record(shard, "row_ids", 0, {"ids": row_ids.array()})
             start = np.zeros(len(keys), np.float32)
             start[0] = bias
             facts["loss"] = yield from learn_and_send(shard, block, outcomes, routes, start, **sgd)
@@ -69,8 +73,8 @@ def _totals(outcomes: Outcomes) -> dict[str, float]:
 
     counted = len(outcomes.impressions) > 0
     return {
-        "positives": float(outcomes.positives.sum()),
-        "negatives": float(outcomes.negatives.sum()),
+        "positives": float(outcomes.positives.sum(dtype=float)),
+        "negatives": float(outcomes.negatives.sum(dtype=float)),
         "positive_events": events(outcomes.positives),
         "negative_events": events(outcomes.negatives),
     }

@@ -80,6 +80,8 @@ class LocalDataset(Dataset):
     def batches(self, shard: int, starts: Array, stops: Array) -> Iterator[Record]:
         runs_at_once = max(self._batch_rows // int(stops[0] - starts[0]), 1)
         runs = list(zip(starts.tolist(), stops.tolist(), strict=True))
+        if runs_at_once == 1:  # a long run goes in the pieces that it is stored in, uncopied
+            runs = [piece for run in runs for piece in self._staged.split(*run)]
         for part, first in enumerate(range(0, len(runs), runs_at_once)):
             some = runs[first : first + runs_at_once]
             table = pa.concat_tables(piece for run in some for piece in self._staged.slices(*run))

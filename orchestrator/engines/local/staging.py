@@ -1,6 +1,7 @@
 """Reading a source into batches that can be revisited in any order."""
 
 import bisect
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -53,12 +54,15 @@ class StagedRows:
     def tables(self) -> list[pa.Table]:
         return [batch["table"] for batch in self._batches]
 
+    def split(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """A range of rows, cut where one batch ends and the next begins."""
+        inside = slice(bisect.bisect_right(self.starts, start), bisect.bisect_left(self.starts, stop))
+        return itertools.pairwise(sorted({start, *self.starts[inside], stop}))
+
     def slices(self, start: int, stop: int) -> Iterator[pa.Table]:
-        while start < stop:
-            i = bisect.bisect_right(self.starts, start) - 1
-            piece = self._batches[i]["table"].slice(start - self.starts[i], stop - start)
-            yield piece
-            start += len(piece)
+        for first, end in self.split(start, stop):
+            i = bisect.bisect_right(self.starts, first) - 1
+            yield self._batches[i]["table"].slice(first - self.starts[i], end - first)
 
     def take(self, rows: Array) -> pa.Table:
         """`rows` are in rising order."""

@@ -1,0 +1,67 @@
+"""Arrays that grow in place. Gathering pieces and joining them would touch twice the memory."""
+
+import numpy as np
+import pyarrow as pa
+
+from hivemix_core.features.terms import buffers, from_buffers
+from hivemix_core.intrinsics import SLACK, copy_bytes
+from hivemix_core.jit import Array, Bytes, Ids, Offsets, OutBytes, OutOffsets, kernel
+
+
+def with_room(array: Array, used: int, needed: int, growth: float = 4) -> Array:
+    if needed <= len(array):
+        return array
+    larger = np.empty(int(needed * growth), array.dtype)  # pages cost nothing until written
+    larger[:used] = array[:used]
+    return larger
+
+
+class Growing:
+    def __init__(self, dtype: type, expected: int = 0) -> None:
+        self._array: Array = np.empty(expected, dtype)
+        self.size = 0
+
+    def extend(self, more: Array, growth: float = 2) -> None:
+        end = self.size + len(more)
+        self._array = with_room(self._array, self.size, end, growth)
+        self._array[self.size : end] = more
+        self.size = end
+
+    def array(self) -> Array:
+        return self._array[: self.size]
+
+
+class GrowingNames:
+    def __init__(self) -> None:
+        self._ends, self._data, self._size = np.zeros(1, np.int64), np.empty(0, np.uint8), 0
+
+    def extend(self, names: pa.Array, places: Array) -> "GrowingNames":
+        """Append the names at `places`, which are distinct."""
+        offsets, data = buffers(names)
+        used = self._ends[self._size]
+        self._ends = with_room(self._ends, self._size + 1, self._size + 1 + len(places))
+        self._data = with_room(self._data, used, used + _total_length(offsets, places) + SLACK)
+        _append_names(offsets, data, places, self._ends[self._size :], self._data)
+        self._size += len(places)
+        return self
+
+    def array(self) -> pa.Array:
+        ends = self._ends[: self._size + 1]
+        return from_buffers(ends, self._data[: ends[-1] + SLACK])
+
+
+@kernel
+def _total_length(offsets: Offsets, places: Ids) -> int:
+    length = 0
+    for place in places:
+        length += offsets[place + 1] - offsets[place]
+    return length
+
+
+@kernel
+def _append_names(
+    offsets: Offsets, data: Bytes, places: Ids, ends: OutOffsets, out: OutBytes
+) -> None:
+    at = ends[0]
+    for i, place in enumerate(places):
+        ends[i + 1] = at = copy_bytes(data, offsets[place], offsets[place + 1], out, at)
