@@ -49,6 +49,14 @@ def fold_product(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def power_of_two(_: Any, exponent: Any) -> Any:
     """2.0 ** exponent, for a whole exponent from -1022 to 1023."""
 
@@ -94,7 +102,7 @@ def _search_vector(_: Any, data: Any, index: Any, at_most: Any, one: Any, other:
         for test, byte in zip(("<=", "==", "=="), args[2:], strict=True):
             matches = builder.icmp_unsigned(test, vector, _everywhere(builder, byte))
             found = builder.or_(found, builder.bitcast(matches, found.type))
-        return builder.zext(builder.cttz(found, cgutils.false_bit), _I64)
+        return builder.zext(found, _I64)
 
     return types.int64(data, types.int64, types.uint8, types.uint8, types.uint8), generate
 
@@ -113,13 +121,19 @@ def read_words(data: Array, start: int, stop: int) -> tuple[int, int, int, int]:
 
 
 @helper
+def match_bytes(data: Array, start: int, at_most: int, one: int, other: int) -> int:
+    """A bit for each of the 32 bytes from `start`: is it up to `at_most`, `one` or `other`?"""
+    byte_at(data, start + SLACK - 1)
+    return _search_vector(data, start, at_most, one, other)
+
+
+@helper
 def find_byte(data: Array, start: int, stop: int, at_most: int, one: int, other: int) -> int:
-    """The first place from `start` with a byte up to `at_most`, `one` or `other`; else `stop`."""
+    """The first place from `start` with a byte that `match_bytes` would mark; else `stop`."""
     while start < stop:
-        byte_at(data, start + SLACK - 1)
-        distance = _search_vector(data, start, at_most, one, other)
-        if distance < SLACK and start + distance < stop:
-            return start + distance
+        found = match_bytes(data, start, at_most, one, other)
+        if found and start + lowest_bit(found) < stop:
+            return start + lowest_bit(found)
         start += SLACK
     return stop
 

@@ -64,7 +64,9 @@ class Cells:
     def numbers(self) -> Numbers:
         if pa.types.is_float64(self.array.type):
             values = self.array.to_numpy(zero_copy_only=False)
-            kinds = np.select([np.isnan(values), np.isinf(values)], [MISSING, INFINITE], NUMBER)
+            kinds = np.full(len(values), NUMBER, np.uint8)
+            if not np.isfinite(values).all():
+                kinds[np.isnan(values)], kinds[np.isinf(values)] = MISSING, INFINITE
             return Numbers(values, kinds)
         values, kinds = np.empty(len(self.array)), np.empty(len(self.array), np.uint8)
         _read_numbers(*buffers(self.text()), values, kinds)
@@ -92,7 +94,7 @@ class Cells:
         """Each cell's one spelling, after `prefix`. With `numbers`, 1.5e3 is spelled 1500."""
         offsets, data = buffers(self.text())
         head = np.frombuffer(prefix.encode(), np.uint8)
-        kinds = np.empty(0, np.uint8) if numbers is None else numbers.kinds.astype(np.uint8)
+        kinds = np.empty(0, np.uint8) if numbers is None else numbers.kinds
         room = offsets[-1] - offsets[0] + len(self.array) * len(head)
         room += len(kinds) * (_MOST_ZEROS + 2)
         ends, out = np.zeros(len(offsets), np.int64), room_for(room)

@@ -13,10 +13,8 @@ from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.sparse_text import parse_lines
 from hivemix_core.features.targets import OutcomeReader, Outcomes, Target
 from hivemix_core.features.terms import Terms
-from hivemix_core.jit import Array
+from hivemix_core.jit import NO_DOUBLES, Array
 from hivemix_core.layouts import FEATURES, LINE, TEXT_LAYOUTS
-
-_LINE_TARGET = Target(label="label", weight="importance")
 
 
 class ExampleReader:
@@ -25,21 +23,21 @@ class ExampleReader:
     def __init__(self, layout: str, recipe: Recipe, target: Target | None) -> None:
         self.layout, self.recipe = layout, recipe
         if target and layout in TEXT_LAYOUTS:
-            target = _LINE_TARGET
+            target = Target(label="label")
         self.outcomes = OutcomeReader(target) if target else None
 
     def read(self, table: pa.Table) -> tuple[list[Terms], Outcomes | None]:
         if self.layout in TEXT_LAYOUTS:
             parsed = parse_lines(Cells(table, LINE).array, self.layout)
-            table = pa.table([parsed.labels, parsed.importances], _LINE_TARGET.columns())
-            return [parsed.terms], self._outcomes(table)
+            labels = pa.table({"label": parsed.labels})
+            return [parsed.terms], self._outcomes(labels, parsed.importances)
         outcomes = self._outcomes(table)
         if self.layout == "matrix":
             return [array_terms(Cells(table, FEATURES))], outcomes
         return table_terms(table, self.recipe), outcomes
 
-    def _outcomes(self, table: pa.Table) -> Outcomes | None:
-        return self.outcomes.read(table) if self.outcomes else None
+    def _outcomes(self, table: pa.Table, weights: Array = NO_DOUBLES) -> Outcomes | None:
+        return self.outcomes.read(table, weights) if self.outcomes else None
 
 
 @contextmanager

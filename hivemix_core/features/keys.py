@@ -13,9 +13,9 @@ from hivemix_core.jit import Array, Bytes, Keys, Offsets, OutIds, OutKeys, helpe
 _SALTS = np.array(
     [0xFF51AFD7ED558CCD, 0xC4CEB9FE1A85EC53, 0x9E3779B97F4A7CF5, 0xD6E8FEB86659FD93], np.uint64
 )
-_LOOKAHEAD = 64  # keys; enough to hide a cache miss behind the probes before it
+_LOOKAHEAD = 128  # keys; enough to hide a cache miss behind the probes before it
 _KEYS_AT_ONCE = 1 << 17
-_FULLEST = 0.65
+_FULLEST = 0.5
 
 
 def keys_of(names: pa.Array) -> Array:

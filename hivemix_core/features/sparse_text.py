@@ -18,7 +18,7 @@ from numba import uint64
 from hivemix_core.errors import BadValueError, quoted
 from hivemix_core.features.numbers import COLON, SPACE, read_number, skip_digits
 from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers, room_for
-from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes, find_byte, read_words
+from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes, find_byte, lowest_bit, match_bytes, read_words
 from hivemix_core.jit import (
     NO_FLOATS,
     Array,
@@ -113,6 +113,58 @@ def _read_vw_word(data: Array, start: int, stop: int) -> tuple[int, float, int]:
     return colon, value, end
 
 
+@helper
+def _write_name(
+    data: Array, space: int, space_end: int, start: int, stop: int, names: Array, at: int
+) -> int:
+    if space_end > space:
+        at = copy_bytes(data, space, space_end, names, at) + 1
+        names[uint64(at - 1)] = _CARET
+    return copy_bytes(data, start, stop, names, at)
+
+
+@helper
+def _read_namespace(
+    data: Array,
+    at: int,
+    stop: int,
+    space: int,
+    space_end: int,
+    scale: float,
+    count: int,
+    ends: Array,
+    names: Array,
+    values: Array,
+) -> tuple[int, int, bool]:
+    """Append features up to the next bar or bad word. Returns its place and the new count."""
+    written, valued = ends[count], scale != 1
+    while True:
+        at = _next_word(data, at, stop)
+        if at == stop:
+            break
+        # Bare names with a space after each are the common case, and are found 64 bytes at once.
+        base = at
+        breaks = match_bytes(data, at, SPACE, COLON, _BAR)
+        if at + SLACK < stop:
+            breaks |= match_bytes(data, at + SLACK, SPACE, COLON, _BAR) << SLACK
+        while breaks:
+            end = base + lowest_bit(breaks)
+            if end == at or end >= stop or byte_at(data, end) != SPACE:
+                break
+            written = _write_name(data, space, space_end, at, end, names, written)
+            values[uint64(count)], ends[uint64(count + 1)] = scale, written
+            at, count, breaks = end + 1, count + 1, breaks & (breaks - 1)
+        if at > base:
+            continue
+        name_end, value, end = _read_vw_word(data, at, stop)
+        if name_end == at or not abs(value * scale) <= LARGEST_VALUE:
+            break
+        written = _write_name(data, space, space_end, at, name_end, names, written)
+        values[uint64(count)], ends[uint64(count + 1)] = value * scale, written
+        at, count, valued = end, count + 1, valued or value != 1
+    return at, count, valued
+
+
 @kernel
 def _parse_vw(
     offsets: Offsets,
@@ -129,7 +181,7 @@ def _parse_vw(
 
     On success the place is not needed, and the last number says whether any value is not 1.
     """
-    count = written = valued = ends[0] = 0
+    count = valued = ends[0] = 0
     for row in range(len(importances)):
         stop = offsets[row + 1]
         at = first = _next_word(data, offsets[row], stop)
@@ -154,29 +206,20 @@ def _parse_vw(
         if at == stop:
             return _NO_BAR, row, first
 
-        space = space_end = 0
-        scale = 1.0
-        while at < stop:
-            if byte_at(data, at) == _BAR:
-                space = at + 1
-                space_end, scale, end = _read_vw_word(data, space, stop)
-                if math.isnan(scale):
-                    return _BAD_VW, row, space
-            else:
-                name_end, value, end = _read_vw_word(data, at, stop)
-                if name_end == at or not abs(value * scale) <= LARGEST_VALUE:
-                    return _BAD_VW, row, at
-                if written + (space_end - space) + (name_end - at) + SLACK >= len(names):
-                    return _NO_ROOM, row, at
-                if space_end > space:
-                    written = copy_bytes(data, space, space_end, names, written) + 1
-                    names[uint64(written - 1)] = _CARET
-                written = copy_bytes(data, at, name_end, names, written)
-                values[uint64(count)] = value * scale
-                valued |= value * scale != 1
-                count += 1
-                ends[uint64(count)] = written
-            at = _next_word(data, end, stop)
+        while at < stop:  # at a bar
+            space = at + 1
+            space_end, scale, end = _read_vw_word(data, space, stop)
+            if not abs(scale) <= LARGEST_VALUE:
+                return _BAD_VW, row, space
+            most_words = (find_byte(data, end, stop, 0, _BAR, _BAR) - end) // 2 + 1
+            if ends[count] + (stop - end) + most_words * (space_end - at) + SLACK > len(names):
+                return _NO_ROOM, row, at
+            at, count, has_values = _read_namespace(
+                data, end, stop, space, space_end, scale, count, ends, names, values
+            )
+            valued |= has_values
+            if at < stop and byte_at(data, at) != _BAR:
+                return _BAD_VW, row, at
         starts[row + 1] = count
     return _DONE, 0, valued
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.cells import WORD, Cells
-from hivemix_core.jit import NO_FLOATS, Array
+from hivemix_core.jit import NO_DOUBLES, NO_FLOATS, Array, Doubles, OutFloats, kernel
 
 _WORDS = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f": 0}
 
@@ -56,38 +56,66 @@ class OutcomeReader:
         self.target = target
         self.negative_labels: set[int] = set()
 
-    def read(self, table: pa.Table) -> Outcomes:
+    def read(self, table: pa.Table, weights: Array = NO_DOUBLES) -> Outcomes:
+        """`weights` are those of rows that have no column for them."""
         target = self.target
-        if target.clicks and target.impressions:
-            impressions = _counts(Cells(table, target.impressions))
-            positives = _counts(clicks := Cells(table, target.clicks))
-            clicks.refuse(positives > impressions, "is more clicks than the row has impressions.")
-            negatives = impressions - positives
-        else:
-            assert target.label
-            positives = self._labels(Cells(table, target.label))
-            negatives, impressions = 1 - positives, NO_FLOATS
         if target.weight:
             weights = (cells := Cells(table, target.weight)).quantities()
             cells.refuse(~(weights >= 0), "is not a weight, which is a number from 0 up.")
-            positives, negatives = positives * weights, negatives * weights
-        with np.errstate(over="ignore"):  # which the stages' reports reveal
-            return Outcomes(*(part.astype(np.float32) for part in (positives, negatives, impressions)))
+        impressions = NO_DOUBLES
+        if target.clicks and target.impressions:
+            impressions = _counts(Cells(table, target.impressions))
+            clicks = _counts(cells := Cells(table, target.clicks))
+            cells.refuse(clicks > impressions, "is more clicks than the row has impressions.")
+        else:
+            assert target.label
+            clicks = self._labels(Cells(table, target.label))
+        positives, negatives = np.empty((2, len(table)), np.float32)
+        _weigh(clicks, impressions, weights, positives, negatives)
+        return Outcomes(positives, negatives, impressions.astype(np.float32))
 
     def _labels(self, cells: Cells) -> Array:
         values, kinds = cells.numbers()
-        if len(rows := np.flatnonzero(kinds == WORD)):
+        if kinds.max() >= WORD:
+            rows = np.flatnonzero(kinds == WORD)
             words = cells.spelled().take(rows).dictionary_encode()
             known = [_WORDS.get(word.lower(), np.nan) for word in words.dictionary.to_pylist()]
+            values = values.copy()
             values[rows] = np.array(known)[words.indices.to_numpy()]
-        positive, zero, minus_one = values == 1, values == 0, values == -1
-        problem = "is not a label. Labels are 0/1, -1/+1, yes/no or true/false."
-        cells.refuse(~(positive | zero | minus_one), problem)
-        self.negative_labels |= {label for label, at in ((0, zero), (-1, minus_one)) if at.any()}
-        return positive.astype(np.float64)
+        bad, zeros, minus_ones = _count_labels(values)
+        if bad >= 0:
+            cells.refuse_row(bad, "is not a label. Labels are 0/1, -1/+1, yes/no or true/false.")
+        self.negative_labels |= {label for label, n in ((0, zeros), (-1, minus_ones)) if n}
+        return values
 
 
 def _counts(cells: Cells) -> Array:
     values = cells.quantities()
     cells.refuse(~((values >= 0) & (values == np.floor(values))), "is not a count.")
     return values
+
+
+@kernel
+def _count_labels(labels: Doubles) -> tuple[int, int, int]:
+    """The first row that holds no label, or -1; and how many hold 0 and -1."""
+    zeros = minus_ones = 0
+    for row, label in enumerate(labels):
+        if abs(label) != 1 and label != 0:
+            return row, 0, 0
+        zeros, minus_ones = zeros + (label == 0), minus_ones + (label < 0)
+    return -1, zeros, minus_ones
+
+
+@kernel
+def _weigh(
+    clicks: Doubles,
+    impressions: Doubles,
+    weights: Doubles,
+    positives: OutFloats,
+    negatives: OutFloats,
+) -> None:
+    for row in range(len(clicks)):
+        weight = weights[row] if len(weights) else 1.0
+        hits = max(clicks[row], 0.0)
+        positives[row] = weight * hits
+        negatives[row] = weight * ((impressions[row] if len(impressions) else 1.0) - hits)

@@ -16,6 +16,7 @@ from hivemix_core.jit import (
     Ids,
     Offsets,
     OutFloats,
+    helper,
     kernel,
 )
 from hivemix_core.learners import logistic
@@ -72,6 +73,35 @@ def sgd_pass(
     return Update((state[:, 0] - initial) / unit, state[:, 1] * unit**2, scale), loss
 
 
+@helper
+def _learn_row(
+    ids: Array,
+    values: Array,
+    decay: Array,
+    positives: float,
+    negatives: float,
+    rate: float,
+    state: Array,
+) -> float:
+    """`state` holds each feature's weight beside its mass, so that both share a cache line."""
+    one, two = uint64(1), uint64(2)
+    margin = state[0]
+    for j in range(len(ids)):
+        margin += state[two * ids[j]] * values[j] if len(values) else state[two * ids[j]]
+    probability, softplus = logistic.probability_and_softplus(np.float64(margin))
+    slope = float32(logistic.slope(probability, positives, negatives))
+    state[1] += slope * slope
+    state[0] -= rate * slope / math.sqrt(float32(PRIOR) + state[1])
+    for j in range(len(ids)):
+        at = two * ids[j]
+        gradient = slope * values[j] if len(values) else slope
+        if len(decay):
+            gradient += decay[ids[j]] * state[at]
+        state[at + one] += gradient * gradient
+        state[at] -= rate * gradient / math.sqrt(float32(PRIOR) + state[at + one])
+    return logistic.loss(margin, softplus, positives, negatives)
+
+
 @kernel
 def _adagrad(
     starts: Offsets,
@@ -84,42 +114,23 @@ def _adagrad(
     decay: Floats,
     state: OutFloats,
 ) -> float:
-    """`state` holds each feature's weight beside its mass, so that both share a cache line."""
-    one, two = uint64(1), uint64(2)
-    step, prior = float32(rate), float32(PRIOR)
     total, last = 0.0, len(order) - 1
     for i in range(len(order)):
         # Each address depends on the one before, so they are fetched at three distances.
-        far, middle, near = (
-            order[min(i + 24, last)],
-            order[min(i + 12, last)],
-            order[min(i + 4, last)],
-        )
+        far, middle = order[min(i + 24, last)], order[min(i + 12, last)]
+        near, row = order[min(i + 4, last)], order[i]
         prefetch(starts, far)
         prefetch(positives, far)
         prefetch(negatives, far)
         prefetch(ids, starts[middle])
         prefetch(ids, starts[middle + 1])
         for j in range(uint64(starts[near]), uint64(starts[near + 1])):
-            prefetch(state, two * ids[j])
+            prefetch(state, uint64(2) * ids[j])
 
-        row = order[i]
-        first, stop = uint64(starts[row]), uint64(starts[row + 1])
-        margin = state[0]
-        for j in range(first, stop):
-            margin += state[two * ids[j]] * (values[j] if len(values) else float32(1))
-        probability, softplus = logistic.probability_and_softplus(np.float64(margin))
-        total += logistic.loss(margin, softplus, positives[row], negatives[row])
-        slope = float32(logistic.slope(probability, positives[row], negatives[row]))
-
-        state[1] += slope * slope
-        state[0] -= step * slope / math.sqrt(prior + state[1])
-        for j in range(first, stop):
-            at = two * ids[j]
-            gradient = slope * (values[j] if len(values) else float32(1))
-            if len(decay):
-                gradient += decay[ids[j]] * state[at]
-            mass = state[at + one] + gradient * gradient
-            state[at] -= step * gradient / math.sqrt(prior + mass)
-            state[at + one] = mass
+        first, stop = starts[row], starts[row + 1]
+        rest = positives[row], negatives[row], float32(rate), state
+        if len(values) or len(decay):
+            total += _learn_row(ids[first:stop], values[first:stop], decay, *rest)
+        else:  # known to be empty, they let the compiler drop the tests
+            total += _learn_row(ids[first:stop], values[:0], decay[:0], *rest)
     return total

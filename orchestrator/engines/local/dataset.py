@@ -21,7 +21,7 @@ from orchestrator.progress import Progress
 if TYPE_CHECKING:
     from orchestrator.engines.local.engine import LocalEngine
 
-_BATCH_BYTES = 2 << 20
+_BATCH_BYTES = 4 << 20
 _SAMPLE_ROWS, _SAMPLE_BYTES = 50_000, 32 << 20
 _RUNS_PER_SHARD = 256  # so that shards are alike even when the input is sorted
 _OUTPUT_ROWS = 1 << 16
