@@ -24,6 +24,11 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, poin
     return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
 
+def _everywhere(builder: Any, value: Any, lanes: int = SLACK) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. Harmless past the end."""
@@ -49,6 +54,20 @@ def fold_product(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def add_four(_: Any, target: Any, at: Any, factor: Any, source: Any, start: Any) -> Any:
+    """`target[at : at + 4] += factor * source[start : start + 4]`, for doubles."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        four = ir.VectorType(ir.DoubleType(), 4)
+        address = _address(context, builder, target, *args[:2], four)
+        amounts = builder.load(_address(context, builder, source, *args[3:], four), align=8)
+        amounts = builder.fmul(amounts, _everywhere(builder, args[2], 4))
+        builder.store(builder.fadd(builder.load(address, align=8), amounts), address, align=8)
+
+    return types.void(target, types.int64, types.float64, source, types.int64), generate
+
+
+@intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], cgutils.false_bit)
@@ -65,11 +84,6 @@ def power_of_two(_: Any, exponent: Any) -> Any:
         return builder.bitcast(bits, ir.DoubleType())
 
     return types.float64(types.int32), generate
-
-
-def _everywhere(builder: Any, byte: Any) -> Any:
-    first = builder.insert_element(_BYTES(None), byte, _I32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_I32, SLACK)(None))
 
 
 @intrinsic

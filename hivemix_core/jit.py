@@ -7,6 +7,7 @@ array then runs the same machine code as any other, and a wrong dtype is an erro
 
 import functools
 import inspect
+import threading
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -48,6 +49,7 @@ _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _FAST_MATH = {"reassoc", "contract"}  # sums may use vector registers; NaN keeps its meaning
 # Without the runtime (`_nrt`), passing an array to a helper costs no atomic reference count.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": _FAST_MATH}
+_FIRST_CALL = threading.Lock()  # or every thread would compile the same kernel
 
 
 def helper(function: Function) -> Function:
@@ -63,12 +65,20 @@ def kernel(function: Function) -> Function:
     def compiled() -> Any:
         # numba names cache files after the function, and notices only edits to its own file.
         function.__qualname__ = f"{function.__name__}_{_helpers_checksum():08x}"
-        compile_for = numba.njit(_signatures(function), cache=True, **_OPTIONS)
-        return compile_for(function)
+        dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        # Before it reads the cache numba readies its whole compiler, which takes 0.2 s of every
+        # command and which cached kernels that allocate nothing have no use for.
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+        for signature in _signatures(function):
+            dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return compiled()(*arguments)
+        with _FIRST_CALL:
+            dispatcher = compiled()
+        return dispatcher(*arguments)
 
     return cast(Function, call)
 

@@ -19,6 +19,7 @@ _ROUNDING = 1e-14
 @dataclass
 class Descent:
     objective: Array  # at the best weights
+    offset: Array  # what centring takes off the bias there
     accepted: Array  # whether the last weights tried are the best
     length: Array  # of the next step, as a share of the quasi-Newton one
     promises: Array  # the gains that the last few steps were expected to bring
@@ -33,7 +34,8 @@ class Descent:
         models = len(objective)
         line, square = np.zeros((0, models)), np.zeros((0, 0, models))
         promises, ones = np.full((_PATIENCE, models), 1e300), np.ones(models)
-        return cls(objective, ones > 0, ones, promises, gradient_norm, line, line, square, square)
+        products = gradient_norm, line, line, square, square
+        return cls(objective, np.zeros(models), ones > 0, ones, promises, *products)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
@@ -54,6 +56,7 @@ class Descent:
         self.sy, self.yDy = _bordered(self.sy, sy), _bordered(self.yDy, yDy)
         self.accepted = objective <= self.objective * (1 + _ROUNDING)
         self.objective = np.where(self.accepted, objective, self.objective)
+        self.offset = np.where(self.accepted, products["offset"], self.offset)
         self.length = np.where(self.accepted, 1.0, self.length / 2)
         self.gDg = np.where(self.accepted, products["gradient_norm"], self.gDg)
         self.sg = np.where(self.accepted, sg, old_sg)

@@ -22,6 +22,7 @@ class Search:
 
     candidates: list[float]
     folds: int
+    held_events: float
     held_mass: float = 0.0
     constant_logloss: float = 0.0
     losses: list[float] = field(default_factory=list)  # held out, at each model's best weights
@@ -53,14 +54,19 @@ class Search:
         return np.kron(np.eye(self.folds), np.eye(count)[nearest]).tolist()
 
     def choice(self) -> float:
-        """The lowest point of a parabola through the best score and its neighbours."""
+        """The strongest penalty that the held-out rows cannot tell from the best.
+
+        That is where a parabola through the best score and its neighbours has risen by a total
+        loss of one. Too weak a penalty costs more than too strong a one, and converges slower.
+        """
         scores, best = self.scores(), self.best()
         if len(scores) == 1:
             return self.candidates[0]
         offset = 0.0
         if 0 < best < len(scores) - 1:
             below, at, above = scores[best - 1 : best + 2]
-            offset = (below - above) / (2 * (below - 2 * at + above))
+            bend = (below - 2 * at + above) / 2
+            offset = min((below - above) / (4 * bend) + (bend * self.held_events) ** -0.5, 1)
         return rounded(self.candidates[best] * _RATIO**offset)
 
     def blend_of_best(self) -> list[list[float]]:

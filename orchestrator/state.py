@@ -58,6 +58,10 @@ class State:
         """For each model, whether its best weights are those last tried."""
         return self.descent.accepted.tolist() if self.descent else [False]
 
+    def bias_due(self) -> list[float]:
+        """For each model, what its best bias still lacks because the descent is centred."""
+        return (-self.descent.offset).tolist() if self.descent else [0.0]
+
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=lambda array: array.tolist())
 

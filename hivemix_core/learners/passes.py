@@ -1,4 +1,4 @@
-"""Whole passes over a block with fixed weights: margins, and the loss with its gradient.
+"""Whole passes over a block with fixed weights: margins, and the loss with its derivatives.
 
 Weights sit in a *table* with a row for each feature: a weight for each of `width` models, then as
 many sums. A feature's weights and sums then share a cache line. Sums are doubles because a sorted
@@ -11,30 +11,22 @@ import numpy as np
 from numba import uint64
 
 from hivemix_core.features.block import Block
-from hivemix_core.intrinsics import prefetch
-from hivemix_core.jit import (
-    NO_FLOATS,
-    Array,
-    Doubles,
-    Floats,
-    Ids,
-    Offsets,
-    OutDoubles,
-    helper,
-    kernel,
-)
+from hivemix_core.intrinsics import add_four, prefetch
+from hivemix_core.jit import Array, Doubles, Floats, Ids, Offsets, OutDoubles, helper, kernel
 from hivemix_core.learners import logistic
 
 _ROWS_AT_ONCE = 128  # their features stay in the cache from the margins to the sums
-_LOOKAHEAD = 64  # terms
+_LOOKAHEAD = 128  # terms
+
+# What a pass adds up for each feature, over the rows in which it has the value x.
+GRADIENT = 0  # the loss's slope times x
+FIRST_MOMENT = 1  # the loss's curvature times x
+SECOND_MOMENT = 2  # the loss's curvature times x squared
 
 
 class Masses(NamedTuple):
     positives: Array
     negatives: Array
-
-
-NOTHING = Masses(NO_FLOATS, NO_FLOATS)
 
 
 def new_table(features: int, width: int) -> Array:
@@ -47,61 +39,72 @@ def margins(block: Block, table: Array) -> Array:
     return out
 
 
-def add_gradient(
-    block: Block, table: Array, fitted: Masses, held_out: Masses, curvature: bool = False
-) -> Array:
-    """Add the loss's gradient, or the diagonal of its Hessian, to the table's sums.
-
-    Returns two rows: each model's loss on what it is fitted to, and on what is held out.
-    """
+def add_sums(block: Block, table: Array, what: int, fitted: Masses, judged: Masses) -> Array:
+    """Add to the table's sums. Returns two rows: each model's loss on `fitted` and on `judged`."""
     width = table.shape[1] // 2
     losses, scratch = np.zeros(2 * width), np.empty(_ROWS_AT_ONCE * (width + 1))
-    _gradient(*block, *fitted, *held_out, curvature, width, table.ravel(), scratch, losses)
+    _add_sums(*block, *fitted, *judged, what, width, table.ravel(), scratch, losses)
     return losses.reshape(2, width)
 
 
 @helper
+def _add_row(target: Array, at: int, factor: float, source: Array, start: int, width: int) -> None:
+    for k in range(0, width - 3, 4):
+        add_four(target, at + k, factor, source, start + k)
+    for k in range(width & ~3, width):
+        target[uint64(at + k)] += factor * source[uint64(start + k)]
+
+
+@helper
 def _gather(starts: Array, ids: Array, values: Array, table: Array, width: int, out: Array) -> None:
-    """`out` takes each row's margin under the first model, then under the second, and so on."""
-    rows, stride, last = uint64(len(starts) - 1), uint64(2 * width), uint64(len(ids) - 1)
-    for row in range(rows):
-        first, stop = uint64(starts[row]), uint64(starts[row + uint64(1)])
-        for k in range(uint64(width)):
-            margin = table[k]
-            for j in range(first, stop):
-                if k == 0:
-                    prefetch(table, stride * ids[min(j + uint64(_LOOKAHEAD), last)])
-                weight = table[stride * ids[j] + k]
-                margin += weight * values[j] if len(values) else weight
-            out[k * rows + row] = margin
+    """Each row's margin under each model."""
+    stride, last = 2 * width, uint64(len(ids) - 1)
+    for row in range(len(starts) - 1):
+        margin = table[0]
+        for k in range(width):
+            out[row * width + k] = table[k]
+        for j in range(uint64(starts[row]), uint64(starts[row + 1])):
+            prefetch(table, stride * ids[min(j + uint64(_LOOKAHEAD), last)])
+            value = np.float64(values[j]) if len(values) else 1.0
+            if width == 1:
+                margin += value * table[uint64(stride * ids[j])]
+            else:
+                _add_row(out, row * width, value, table, stride * ids[j], width)
+        if width == 1:
+            out[row] = margin
 
 
 @helper
 def _scatter(
     starts: Array, ids: Array, values: Array, table: Array, width: int, slopes: Array, square: bool
 ) -> None:
-    rows, stride = uint64(len(starts) - 1), uint64(2 * width)
-    for k in range(uint64(width)):
-        sums = table[uint64(width) + k :]
-        for row in range(rows):
-            slope = slopes[k * rows + row]
-            sums[0] += slope
-            for j in range(uint64(starts[row]), uint64(starts[row + uint64(1)])):
-                value = np.float64(values[j]) if len(values) else 1.0
-                sums[stride * ids[j]] += slope * (value * value if square else value)
+    for row in range(len(starts) - 1):
+        _add_row(table, width, 1.0, slopes, row * width, width)
+        for j in range(uint64(starts[row]), uint64(starts[row + 1])):
+            value = np.float64(values[j]) if len(values) else 1.0
+            value = value * value if square else value
+            _add_row(table, (2 * ids[j] + 1) * width, value, slopes, row * width, width)
 
 
 @helper
-def _derive(margins: Array, positives: Array, negatives: Array, curvature: bool) -> float:
-    """Turn margins into derivatives of the loss, and return the loss."""
-    total = 0.0
+def _derive(
+    margins: Array,
+    positives: Array,
+    negatives: Array,
+    judged_positives: Array,
+    judged_negatives: Array,
+    what: int,
+) -> tuple[float, float]:
+    """Turn one model's margins into derivatives of the loss, and return its two losses."""
+    fitted = judged = 0.0
     for i in range(len(margins)):
         probability, softplus = logistic.probability_and_softplus(margins[i])
-        total += logistic.loss(margins[i], softplus, positives[i], negatives[i])
-        first = logistic.slope(probability, positives[i], negatives[i])
-        second = logistic.curvature(probability, positives[i], negatives[i])
-        margins[i] = second if curvature else first
-    return total
+        fitted += logistic.loss(margins[i], softplus, positives[i], negatives[i])
+        judged += logistic.loss(margins[i], softplus, judged_positives[i], judged_negatives[i])
+        slope = logistic.slope(probability, positives[i], negatives[i])
+        curvature = logistic.curvature(probability, positives[i], negatives[i])
+        margins[i] = slope if what == GRADIENT else curvature
+    return fitted, judged
 
 
 @kernel
@@ -112,37 +115,45 @@ def _all_margins(
 
 
 @kernel
-def _gradient(
+def _add_sums(
     starts: Offsets,
     ids: Ids,
     values: Floats,
     positives: Floats,
     negatives: Floats,
-    held_positives: Floats,
-    held_negatives: Floats,
-    curvature: bool,
+    judged_positives: Floats,
+    judged_negatives: Floats,
+    what: int,
     width: int,
     table: OutDoubles,
     scratch: OutDoubles,
     losses: OutDoubles,
 ) -> None:
+    square = what == SECOND_MOMENT
     for first in range(0, len(positives), _ROWS_AT_ONCE):
         some = starts[first : first + _ROWS_AT_ONCE + 1]
         rows = len(some) - 1
-        if width == 1 and not len(values):  # constants let the compiler drop loops and tests
-            _gather(some, ids, values[:0], table, 1, scratch)
+        # The usual widths are spelled out, so that the compiler can drop the loops over models.
+        if width == 1:
+            _gather(some, ids, values, table, 1, scratch)
+        elif width == 4:
+            _gather(some, ids, values, table, 4, scratch)
         else:
             _gather(some, ids, values, table, width, scratch)
+        one_model = scratch[width * rows : (width + 1) * rows]
+        masses = positives[first:], negatives[first:]
+        judged_masses = judged_positives[first:], judged_negatives[first:]
         for k in range(width):
-            derivatives = scratch[k * rows : (k + 1) * rows]
-            if len(held_positives):
-                spare = scratch[width * rows : (width + 1) * rows]
-                for i in range(rows):
-                    spare[i] = derivatives[i]
-                held = held_positives[first:], held_negatives[first:]
-                losses[width + k] += _derive(spare, *held, False)
-            losses[k] += _derive(derivatives, positives[first:], negatives[first:], curvature)
-        if len(values):
-            _scatter(some, ids, values, table, width, scratch, curvature)
+            for i in range(rows):
+                one_model[i] = scratch[uint64(i * width + k)]
+            fitted, judged = _derive(one_model, *masses, *judged_masses, what)
+            losses[k] += fitted
+            losses[width + k] += judged
+            for i in range(rows):
+                scratch[uint64(i * width + k)] = one_model[i]
+        if width == 1:
+            _scatter(some, ids, values, table, 1, scratch, square)
+        elif width == 4:
+            _scatter(some, ids, values, table, 4, scratch, square)
         else:
-            _scatter(some, ids, values[:0], table, width, scratch, False)
+            _scatter(some, ids, values, table, width, scratch, square)

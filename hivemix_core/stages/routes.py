@@ -4,7 +4,7 @@ Keys travel once. Both ends then keep a *route*: for each key at the other end, 
 of the features they share, in an order that both know.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -28,11 +28,6 @@ def read_routes(inputs: Inputs, kind: str) -> Routes:
     ends = np.cumsum(payload["counts"])
     spans = zip(payload["to"], payload["counts"], ends, strict=True)
     return {other: payload["places"][end - count : end] for other, count, end in spans}
-
-
-def send_weights(owner: int, weights: Array, routes: Routes) -> Iterator[Record]:
-    for shard, places in routes.items():
-        yield Record(shard, "weights", owner, {"weights": vectors.pick(weights, places)})
 
 
 def paired(routes: Routes, messages: Iterable[Record], field: str) -> list[tuple[Array, Array]]:

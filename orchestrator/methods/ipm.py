@@ -18,7 +18,7 @@ def plan(state: State) -> None:
 
 def epoch(work: Workspace, state: State) -> None:
     packed, number = state.packed, len(state.history) + 1
-    same = {"accepted": [False], "blend": [[1.0]], "bias": 0.0, "dtype": "float32"}
+    same = {"accepted": [False], "blend": [[1.0]], "bias": [0.0], "dtype": "float32"}
     work.run("spread", reads=["best", "share", "to_shards"], **same)
     work.drop("trial")
     reports = work.run(

@@ -4,6 +4,7 @@ import numpy as np
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
+from hivemix_core.learners.holdout import FOLDS
 from hivemix_core.metrics import constant_log_loss
 from orchestrator import l2_search
 from orchestrator.descent import Descent
@@ -43,11 +44,12 @@ def plan(state: State) -> None:
 
     if candidates:
         folds = l2_search.choose_folds(rarer, packed.features * len(candidates))
-        state.search = Search(candidates, folds)
+        state.search = Search(candidates, folds, held_events=events * folds / FOLDS)
         # The first epoch's weights have seen the held-out rows, so these models start afresh.
-        state.restart = {"blend": [[0.0]] * (folds * len(candidates)), "bias": packed.bias}
+        models = folds * len(candidates)
+        state.restart = {"blend": [[0.0]] * models, "bias": [packed.bias] * models}
     else:
-        state.restart = {"blend": [[1.0]], "bias": 0.0}
+        state.restart = {"blend": [[1.0]], "bias": [0.0]}
 
 
 def epoch(work: Workspace, state: State) -> None:
@@ -86,23 +88,23 @@ def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
         work.set("pairs", [])
     else:
         assert state.descent
-        work.run("step", reads=[*_OWNER_STATE, "scale", "pairs"], **state.descent.next_step())
+        work.run("step", reads=[*_OWNER_STATE, "frame", "pairs"], **state.descent.next_step())
 
     shards = work.run(
         "gradient",
         reads=["block", "to_owners", "folds" if search else "outcomes"],
         uses_up=["weights"],
         folds=search.folds if search else 0,
-        curvature=first,
+        moments=first,
     )
     check_count("gradient", "rows", total(shards, "rows"), packed.rows)
     owners = work.run(
         "sum_up",
-        reads=["share", "to_shards", *([] if first else ["best", "scale", "pairs"])],
+        reads=["share", "to_shards", *([] if first else ["best", "frame", "pairs"])],
         uses_up=["trial", "gradients"],
         l2=l2,
         # Features of one row move together, so the plain diagonal would overshoot.
-        crowding=max(packed.terms / packed.rows / 3, 1) if first else None,
+        crowding=min(max(packed.terms / packed.rows / 3, 1), 4) if first else None,
         epoch=len(state.history),
     )
     check_count("sum", "owners", len(owners), packed.owners)
@@ -142,12 +144,13 @@ def _end_round(work: Workspace, state: State, search: Search, out_of_time: bool)
             "constant_logloss": search.constant_logloss,
         }
         work.set("folds", [])
-    state.restart = {"blend": blend, "bias": 0.0}
+    state.restart = {"blend": blend, "bias": np.dot(blend, state.bias_due()).tolist()}
 
 
 def _tolerance(packed: Packed) -> float:
     """The share of the objective still worth gaining. Cheap passes can afford a smaller one."""
-    return float(np.clip(1e-4 * (packed.terms / 2e7) ** 3, 1e-20, 1e-4))
+    terms, tolerances = np.log([(3e3, 3e4, 1e6, 2e7), (1e-20, 1e-8, 1e-7, 1e-4)])
+    return float(np.exp(np.interp(np.log(packed.terms + 1), terms, tolerances)))
 
 
 def _memory(weights: int) -> int:
