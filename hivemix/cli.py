@@ -152,7 +152,8 @@ def predict(
     """Write the probability of label 1 for each row, in order."""
     from hivemix.arguments import output_path
 
-    loaded, options = hivemix.load(model), _options(context) | {"keep": ",".join(keep or ())}
+    loaded, options = hivemix.load(model), _options(context)
+    options["keep"] = ",".join(keep or ())
     if out is None or str(out) == "-":
         options["out"] = sys.stdout.buffer
         options["progress"] &= not sys.stdout.isatty()

@@ -26,7 +26,8 @@ def training_lines(summary: dict[str, Any]) -> Iterator[str]:
         facts.append(f"l2 {summary['l2']:g} ({_L2_SOURCES[summary['l2_source']]})")
     yield ", ".join(facts) + "."
     validation = summary["validation"]
-    yield f"Log loss {validation['logloss']:.5f} ({_UNSEEN[validation['kind']]}); {_versus(validation)}."
+    unseen = _UNSEEN[validation["kind"]]
+    yield f"Log loss {validation['logloss']:.5f} ({unseen}); {_versus(validation)}."
 
 
 def evaluation_lines(result: dict[str, Any]) -> Iterator[str]:
@@ -40,7 +41,7 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
     settings, summary = model.settings, model.summary
     yield from training_lines(summary)
     sizes = f"{_count(summary['shards'], 'shard')}, {_count(summary['owners'], 'owner')}"
-    yield f"Learner {settings['learner']}, {settings['layout']} input, {sizes}, seed {summary['seed']}."
+    yield f"{settings['learner']} on {settings['layout']} data, {sizes}, seed {summary['seed']}."
 
     columns = [(name, role) for role, name in settings["target"].items() if name]
     columns += [(column["name"], column["reading"]) for column in settings["recipe"]["columns"]]

@@ -59,8 +59,8 @@ def add_four(_: Any, target: Any, at: Any, factor: Any, source: Any, start: Any)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         four = ir.VectorType(ir.DoubleType(), 4)
-        address = _address(context, builder, target, *args[:2], four)
-        amounts = builder.load(_address(context, builder, source, *args[3:], four), align=8)
+        address = _address(context, builder, target, args[0], args[1], four)
+        amounts = builder.load(_address(context, builder, source, args[3], args[4], four), align=8)
         amounts = builder.fmul(amounts, _everywhere(builder, args[2], 4))
         builder.store(builder.fadd(builder.load(address, align=8), amounts), address, align=8)
 
@@ -89,7 +89,7 @@ def power_of_two(_: Any, exponent: Any) -> Any:
 @intrinsic
 def _load_words(_: Any, data: Any, index: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = builder.load(_address(context, builder, data, *args[:2], _BYTES), align=1)
+        vector = builder.load(_address(context, builder, data, args[0], args[1], _BYTES), align=1)
         places = _BYTES(list(range(SLACK)))
         wanted = builder.icmp_signed("<", places, _everywhere(builder, args[2]))
         kept = builder.bitcast(builder.select(wanted, vector, _BYTES(None)), ir.VectorType(_I64, 4))
@@ -102,8 +102,8 @@ def _load_words(_: Any, data: Any, index: Any, count: Any) -> Any:
 @intrinsic
 def _copy_vector(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = builder.load(_address(context, builder, source, *args[:2], _BYTES), align=1)
-        builder.store(vector, _address(context, builder, target, *args[2:], _BYTES), align=1)
+        vector = builder.load(_address(context, builder, source, args[0], args[1], _BYTES), align=1)
+        builder.store(vector, _address(context, builder, target, args[2], args[3], _BYTES), align=1)
 
     return types.void(source, types.int64, target, types.int64), generate
 
@@ -111,7 +111,7 @@ def _copy_vector(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
 @intrinsic
 def _search_vector(_: Any, data: Any, index: Any, at_most: Any, one: Any, other: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = builder.load(_address(context, builder, data, *args[:2], _BYTES), align=1)
+        vector = builder.load(_address(context, builder, data, args[0], args[1], _BYTES), align=1)
         found = ir.IntType(SLACK)(0)
         for test, byte in zip(("<=", "==", "=="), args[2:], strict=True):
             matches = builder.icmp_unsigned(test, vector, _everywhere(builder, byte))

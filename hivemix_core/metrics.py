@@ -42,5 +42,5 @@ def tally(scores: Array, positives: Array, negatives: Array) -> tuple[Array, Arr
 
 
 def ordered_pairs(positives: Array, negatives: Array) -> float:
-    """For groups in rising order: the pairs with the positive on top. One in a group counts half."""
+    """For groups in rising order: the pairs with the positive on top. A tied one counts half."""
     return float(np.sum(positives * (np.cumsum(negatives) - negatives / 2)))

@@ -75,7 +75,7 @@ class Descent:
         }
 
     def converged(self, tolerance: float) -> Array:
-        return (self.promises <= tolerance * self.objective).all(axis=0)
+        return self.promises.max(axis=0) <= tolerance * self.objective
 
     def _tidy(self, memory: int) -> None:
         """Forget the oldest pairs, and blank those that overflowed or showed no curvature."""
@@ -88,7 +88,7 @@ class Descent:
         )
 
     def _solve(self) -> tuple[Array, Array, Array, Array]:
-        """The two-loop recursion: `Hg = gamma D (g - sum(alpha y)) + sum(c s)`. Last comes `gHg`."""
+        """The two-loop recursion: `Hg = gamma D (g - sum(alpha y)) + sum(c s)`. Also `gHg`."""
         curvature, norm = np.diagonal(self.sy).T, np.diagonal(self.yDy).T
         rho = 1 / np.where(curvature > 0, curvature, np.inf)
         alphas, of_steps = np.zeros_like(self.sg), np.zeros_like(self.sg)

@@ -40,7 +40,7 @@ class Search:
         return np.tile(np.abs(np.arange(len(self.candidates)) - self.best()) <= 1, self.folds)
 
     def shift(self) -> list[list[float]] | None:
-        """If an edge wins, move the range past it. Returns how the new models start from the old."""
+        """If an edge wins, move the range past it. Returns the new models as blends of the old."""
         scores, best, count = self.scores(), self.best(), len(self.candidates)
         if count == 1 or 0 < best < count - 1 or self.shifts == _MOST_SHIFTS:
             return None

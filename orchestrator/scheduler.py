@@ -112,7 +112,7 @@ def next_epoch(engine: Engine, state: State) -> None:
 
 def export(engine: Engine, state: State) -> tuple[pa.Table, dict[str, Any]]:
     work, packed = Workspace(engine, state.relations), state.packed
-    best = {"accepted": state.accepted(), "bias": state.bias_due()[0]}
+    best: dict[str, Any] = {"accepted": state.accepted(), "bias": state.bias_due()[0]}
     work.run("export", reads=["names", "share", "best", "tried"], **best)
     tables = [record.payload["table"] for record in work.collect("model")]
     check_count("export", "owners", len(tables), packed.owners)

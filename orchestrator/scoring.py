@@ -103,10 +103,10 @@ class Scorer:
         names = [column["name"] for column in self.settings["recipe"]["columns"]]
         targets = Target(**self.settings["target"]).columns()
         everything = [*names, *targets, *self.settings["ignore"]]
-        if names and all(map(position_in_name, everything)):
-            # With no header, leaving out an early label would shift the features unnoticed.
-            if min(map(position_in_name, targets)) < max(map(position_in_name, names)):
-                names.append(max(everything, key=position_in_name))
+        # With no header, leaving out an early label would shift the features unnoticed.
+        headerless = names and all(map(position_in_name, everything))
+        if headerless and min(map(position_in_name, targets)) < max(map(position_in_name, names)):
+            names.append(max(everything, key=position_in_name))
         return names
 
     def _score(self, dataset: Dataset, target: Target | None) -> Reports:

@@ -66,7 +66,9 @@ class BlockBuilder:
 
     def _number(self, terms: Terms) -> Block:
         ids = self._ids_of(terms.names)
-        return Block(terms.starts, ids if terms.picks is None else ids.take(terms.picks), terms.values)
+        return Block(
+            terms.starts, ids if terms.picks is None else ids.take(terms.picks), terms.values
+        )
 
 
 def _without_repeats(block: Block) -> Block:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
-from numba import uint64
+from numba import int64, uint64
 
 from hivemix_core.features.growing import with_room
 from hivemix_core.features.terms import BIAS, TEXT, buffers
@@ -130,7 +130,7 @@ def _find(slots: Keys, bits: int, absent: int, keys: Keys, ids: OutIds) -> None:
 @helper
 def _owner(key: int, owners: int) -> int:
     """From the low bits, so that an owner's keys still spread over its table."""
-    return np.int64((key & uint64(0xFFFFFFFF)) * uint64(owners) >> uint64(32))
+    return int64((key & uint64(0xFFFFFFFF)) * uint64(owners) >> uint64(32))
 
 
 @kernel

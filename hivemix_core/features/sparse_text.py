@@ -18,7 +18,15 @@ from numba import uint64
 from hivemix_core.errors import BadValueError, quoted
 from hivemix_core.features.numbers import COLON, SPACE, read_number, skip_digits
 from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers, room_for
-from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes, find_byte, lowest_bit, match_bytes, read_words
+from hivemix_core.intrinsics import (
+    SLACK,
+    byte_at,
+    copy_bytes,
+    find_byte,
+    lowest_bit,
+    match_bytes,
+    read_words,
+)
 from hivemix_core.jit import (
     NO_FLOATS,
     Array,

@@ -24,7 +24,7 @@ DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".lz4": lambda path: pa.input_stream(path, "lz4"),
 }
 _CHUNK_BYTES = 4 << 20
-_LINE_END = re.compile(rb"[\r\n]")
+_LINE_END = re.compile(rb"\r?\n|\r")
 
 
 def contents_of(path: Path) -> pa.Buffer:

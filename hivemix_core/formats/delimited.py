@@ -4,7 +4,8 @@ import csv
 import functools
 import io
 import itertools
-from collections.abc import Iterator
+import string
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from hivemix_core.formats.contents import check_utf8, head_lines, line_chunks
 from hivemix_core.formats.dialect import find_heading
 from hivemix_core.formats.source import Mapper, Needs, Reader, Source
 
-LONGEST_ROW = 4 << 20  # bytes; Arrow needs a row to fit its block
+LONGEST_ROW = 16 << 20  # bytes; Arrow needs a row to fit its block
+_LF, _CR = b"\n\r"
 
 
 class DelimitedReader(Reader):
@@ -43,32 +45,47 @@ class DelimitedReader(Reader):
 
     def batches(self, mapper: Mapper) -> Iterator[pa.Table]:
         list(mapper(functools.partial(check_utf8, self.name, self.data), line_chunks(self.data)))
-        if not len(self.body):
-            return
-        spans_lines = False
+        done = 0
+        for stop, table in mapper(self._whole_lines, line_chunks(self.body)):
+            if table is None:
+                yield from self._from_the_top_of(self.body[done:])
+                return
+            yield table
+            done = stop
+
+    def _whole_lines(self, span: tuple[int, int]) -> tuple[int, pa.Table | None]:
+        """Chunks parse side by side, unless a row spans lines or is broken. Then there is none."""
+        chunk = self.body[slice(*span)]
         try:
-            for batch in self._arrow_reader():
-                spans_lines = spans_lines or any(map(_has_line_break, batch.columns))
-                table = pa.Table.from_batches([batch])
-                yield self._tidy(table if self.keeps_empty_rows else _without_empty_rows(table))
+            table = self._parse(arrow_csv.read_csv, chunk, block_size=len(chunk) + 1)
+        except pa.ArrowException:
+            return span[1], None
+        columns = (chunk for column in table.columns for chunk in column.chunks)
+        if self.dialect.quoted and any(map(_has_line_break, columns)):
+            return span[1], None
+        return span[1], self._tidy(table)
+
+    def _from_the_top_of(self, rest: pa.Buffer) -> Iterator[pa.Table]:
+        # Arrow cannot name a line, and lets a stray quote swallow the rows below it.
+        self._check_rows()
+        try:
+            for batch in self._parse(arrow_csv.open_csv, rest, block_size=LONGEST_ROW):
+                yield self._tidy(pa.table(batch))
         except pa.ArrowException as error:
-            self._check_rows(strict=False)
             raise HivemixError(
                 f"cannot read {self.name}. Is a row longer than the limit of "
                 f"{LONGEST_ROW >> 20} MiB? ({error})"
             ) from error
-        if spans_lines:  # Arrow lets a stray quote swallow the rows below it
-            self._check_rows(strict=True)
 
     def place(self, row: int) -> str:
         line, _ = next(itertools.islice(self._rows(strict=False), row, None))
         return f"{self.name}, line {line}"
 
-    def _arrow_reader(self) -> Any:
+    def _parse(self, read: Callable[..., Any], text: pa.Buffer, block_size: int) -> Any:
         names = [str(position) for position in range(self.width)]
-        return arrow_csv.open_csv(
-            pa.BufferReader(self.body),
-            arrow_csv.ReadOptions(use_threads=False, block_size=LONGEST_ROW, column_names=names),
+        return read(
+            pa.BufferReader(text),
+            arrow_csv.ReadOptions(use_threads=False, block_size=block_size, column_names=names),
             arrow_csv.ParseOptions(
                 delimiter=self.dialect.separator,
                 quote_char='"' if self.dialect.quoted else False,
@@ -83,9 +100,10 @@ class DelimitedReader(Reader):
         )
 
     def _has_text(self, line: str) -> bool:
-        return bool(line.strip(" \t" + self.dialect.separator))
+        return bool(line.strip(string.whitespace + self.dialect.separator))
 
     def _tidy(self, table: pa.Table) -> pa.Table:
+        table = table if self.keeps_empty_rows else _without_empty_rows(table)
         columns = [table[place] for place in self.columns.values()]
         if self.decimal:
             columns = [_plain_numbers(column, self.decimal) for column in columns]
@@ -99,7 +117,7 @@ class DelimitedReader(Reader):
         try:
             for row in reader:
                 kept = self.keeps_empty_rows and self.width in (1, len(row))
-                if kept or "".join(row).strip(" \t"):
+                if kept or "".join(row).strip(string.whitespace):
                     yield line, row or [""]
                 line = self.top + reader.line_num + 1
         except csv.Error as error:
@@ -107,8 +125,8 @@ class DelimitedReader(Reader):
                 f"{self.name}, line {line}: a quote here is never closed properly ({error})."
             ) from None
 
-    def _check_rows(self, strict: bool) -> None:
-        for line, row in self._rows(strict):
+    def _check_rows(self) -> None:
+        for line, row in self._rows(strict=True):
             if len(row) != self.width:
                 model = "header" if self.dialect.has_header else "first row"
                 raise HivemixError(
@@ -125,14 +143,14 @@ def _without_final_breaks(body: pa.Buffer) -> pa.Buffer:
 def _has_line_break(column: pa.Array) -> bool:
     _, offsets, data = column.buffers()
     text = np.frombuffer(data or b"", np.uint8, np.frombuffer(offsets, np.int32)[len(column)])
-    return bool(text.min(initial=255) <= 13 and np.isin(text, (10, 13)).any())
+    return bool(text.min(initial=255) <= _CR and ((text == _LF) | (text == _CR)).any())
 
 
 def _without_empty_rows(table: pa.Table) -> pa.Table:
     """Spreadsheets save an empty row as bare separators."""
     empty = None
     for column in table.columns:
-        blank = pc.equal(pc.ascii_trim(column, " \t"), "")
+        blank = pc.or_(pc.equal(pc.binary_length(column), 0), pc.ascii_is_space(column))
         empty = blank if empty is None else pc.and_(empty, blank)
         if not pc.any(empty).as_py():
             return table

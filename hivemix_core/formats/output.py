@@ -10,15 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hivemix_core.atomic import replacing
+from hivemix_core.errors import HivemixError
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.terms import TEXT, buffers
 from hivemix_core.formats.contents import DECOMPRESSORS
 from hivemix_core.formats.source import Mapper
-from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
 
 _FORMULA = r"^[=@\t\r]|^[-+].*[^\w.+-]"  # a number or an id such as -x_1 is none
-_BATCHES_AT_ONCE = 16
 
 
 def check_output_name(path: Path) -> None:
@@ -41,10 +40,9 @@ def write_delimited(
     batches = iter(batches)
     first = next(batches)
     header = pa.table({name: [name] for name in first.column_names})
-    batches = itertools.chain([header, first], batches)
-    while some := list(itertools.islice(batches, _BATCHES_AT_ONCE)):
-        for text in mapper(functools.partial(_lines, separator=separator), some):
-            out.write(text.data)
+    tables = itertools.chain([header, first], batches)
+    for text in mapper(functools.partial(_lines, separator=separator), tables):
+        out.write(text.data)
 
 
 def _write_parquet(out: BinaryIO, batches: Iterable[pa.Table]) -> None:

@@ -19,7 +19,7 @@ class RowFilter:
         try:
             # Backticks are how Hive's users quote a name.
             dialect = "hive" if "`" in condition else "duckdb"
-            (parsed,) = sqlglot.parse(condition, dialect, into=exp.Condition)
+            (parsed,) = sqlglot.Dialect.get_or_raise(dialect).parse_into(exp.Condition, condition)
         except (sqlglot.errors.SqlglotError, ValueError):
             parsed = None
         if parsed is None:

@@ -31,7 +31,7 @@ def spread(
     """Start new models, each a `blend` of the present ones plus its `bias`, and send them out."""
     present = _best(inputs, accepted)["weights"]
     weights = np.zeros((len(blend), present.shape[1]), dtype)
-    for model, source in zip(*np.nonzero(blend), strict=True):
+    for model, source in zip(*np.array(blend).nonzero(), strict=True):
         weights[model] += blend[model][source] * present[source]
     weights[:, : only(inputs, "share")["biases"]] += np.array(bias)[:, None]
     yield from _try(owner, inputs, weights, offset=np.zeros((len(blend), 1)))

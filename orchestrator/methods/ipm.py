@@ -1,5 +1,7 @@
 """Iterative Parameter Mixing: every epoch is SGD on each shard, from the last epoch's average."""
 
+from typing import Any
+
 from orchestrator.methods import sgd
 from orchestrator.state import State
 from orchestrator.workspace import Workspace, check_count, total
@@ -18,7 +20,7 @@ def plan(state: State) -> None:
 
 def epoch(work: Workspace, state: State) -> None:
     packed, number = state.packed, len(state.history) + 1
-    same = {"accepted": [False], "blend": [[1.0]], "bias": [0.0], "dtype": "float32"}
+    same: dict[str, Any] = {"accepted": [False], "blend": [[1.0]], "bias": [0.0], "dtype": "f4"}
     work.run("spread", reads=["best", "share", "to_shards"], **same)
     work.drop("trial")
     reports = work.run(

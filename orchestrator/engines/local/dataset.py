@@ -1,5 +1,6 @@
 """Dealing staged rows to shards. A shard's batches are put together only as it reads them."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +33,7 @@ class LocalDataset(Dataset):
         self, engine: "LocalEngine", source: Source, needs: Needs, progress: Progress
     ) -> None:
         self._engine, self._progress = engine, progress
-        self._staged = StagedRows(source, needs, engine.store, engine.pool.map, progress)
+        self._staged = StagedRows(source, needs, engine.store, engine.map, progress)
         tables = self._staged.tables()
         self.layout, self.columns = self._staged.layout, tables[0].column_names
         self.rows = self._staged.starts[-1]
@@ -50,7 +51,7 @@ class LocalDataset(Dataset):
     def deal(self, shards: int, seed: int | None) -> str:
         if seed is None or shards == 1:
             bounds = np.arange(shards + 1) * self.rows // shards
-            starts = [np.arange(*bounds[i : i + 2], self._batch_rows) for i in range(shards)]
+            starts = [np.arange(a, b, self._batch_rows) for a, b in itertools.pairwise(bounds)]
             run, ends = self._batch_rows, bounds[1:]
         else:
             # Short runs keep reading sequential. They are dealt like cards, a round at a time.
@@ -73,9 +74,9 @@ class LocalDataset(Dataset):
 
         batches = self._predictions(margins, keep)
         if isinstance(out, Path):
-            output.write_table(out, batches, self._engine.pool.map)
+            output.write_table(out, batches, self._engine.map)
         else:
-            output.write_delimited(out, batches, ",", self._engine.pool.map)
+            output.write_delimited(out, batches, ",", self._engine.map)
 
     def batches(self, shard: int, starts: Array, stops: Array) -> Iterator[Record]:
         runs_at_once = max(self._batch_rows // int(stops[0] - starts[0]), 1)

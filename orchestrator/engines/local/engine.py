@@ -2,9 +2,9 @@
 
 import itertools
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from hivemix_core.errors import HivemixError
@@ -32,7 +32,7 @@ class LocalEngine(Engine):
         self.slots = threads or machine.cores()
         self.task_memory = budget // 2 // self.slots
         self.store = Store(budget // 2)
-        self.pool = ThreadPoolExecutor(self.slots, "hivemix")
+        self._pool = ThreadPoolExecutor(self.slots, "hivemix")
         self._relations: dict[str, tuple[str, Groups]] = {}
         self._serials = itertools.count()
 
@@ -57,7 +57,7 @@ class LocalEngine(Engine):
         if len(groups) == 1:
             outputs = [task(*groups[0])]
         else:
-            tasks = [self.pool.submit(task, *group) for group in groups]
+            tasks = [self._pool.submit(task, *group) for group in groups]
             try:
                 outputs = [task.result() for task in tasks]
             finally:
@@ -72,6 +72,16 @@ class LocalEngine(Engine):
         self, stage: str, key: int, inputs: Inputs, parameters: dict[str, Any]
     ) -> Iterable[Record]:
         return find_stage(stage)(key, inputs, **parameters)
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """`map` on the threads, never far ahead of its reader, so that results cannot pile up."""
+        pending: deque[Future[Any]] = deque()
+        for item in items:
+            pending.append(self._pool.submit(function, item))
+            if len(pending) > 2 * self.slots:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
     def put(self, records: Iterable[Record]) -> str:
         groups = defaultdict(list)
@@ -93,7 +103,7 @@ class LocalEngine(Engine):
         del self._relations[relation]
 
     def close(self) -> None:
-        self.pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(cancel_futures=True)
         self._relations.clear()
 
     def _groups(self, inputs: Sequence[str]) -> dict[int, dict[str, Iterable[Record]]]:

@@ -56,7 +56,9 @@ class StagedRows:
 
     def split(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """A range of rows, cut where one batch ends and the next begins."""
-        inside = slice(bisect.bisect_right(self.starts, start), bisect.bisect_left(self.starts, stop))
+        inside = slice(
+            bisect.bisect_right(self.starts, start), bisect.bisect_left(self.starts, stop)
+        )
         return itertools.pairwise(sorted({start, *self.starts[inside], stop}))
 
     def slices(self, start: int, stop: int) -> Iterator[pa.Table]:

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := build/demo
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/has-hivemix
+	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
+	$(BIN)/hivemix train $(DEMO)/train.csv --label click --out $(DEMO)/model.parquet
+	$(BIN)/hivemix evaluate $(DEMO)/model.parquet $(DEMO)/test.csv
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/has-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-tools
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	rm -rf .venv build dist *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-hivemix: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-tools: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,1 @@
+"""hivemix and its peers, side by side. `python -m benchmarks --help` says how to run them."""

@@ -1,0 +1,58 @@
+"""Run hivemix and its peers side by side, and print the results as Markdown."""
+
+import argparse
+import itertools
+import os
+import platform
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import accuracy, speed
+from benchmarks.commands import print_table
+
+PARTS = ("speed", "sets", "shards")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rows", type=int, default=8_000_000, help="for VW; the rest use half")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--data", type=Path, help="a folder of public data sets, with scores.json")
+    parser.add_argument(
+        "--generator",
+        help="a command that writes {folder}/train.vw and test.vw from {rows}, {seed}",
+    )
+    options = parser.parse_args()
+    rows, repeats = options.rows, options.repeats
+    packages = ("hivemix", "numba", "vowpalwabbit", "liblinear-official")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    print(", ".join(f"{package} {version(package)}" for package in packages))
+
+    with tempfile.TemporaryDirectory(prefix="hivemix-") as folder:
+        logs = speed.Logs(Path(folder), options.generator)
+        speed.warm_up(logs)
+        if "speed" in options.only:
+            results = itertools.chain(
+                *(speed.against_vw(logs, rows, seed, repeats) for seed in options.seeds),
+                *(
+                    speed.against_liblinear(logs, rows // 2, seed, repeats)
+                    for seed in options.seeds
+                ),
+                speed.against_imports(logs, options.seeds[0], repeats),
+            )
+            print_table("Speed; a ratio is the peer's time over ours", speed.HEADER, results)
+        if "sets" in options.only and options.data:
+            sets = accuracy.on_public_sets(options.data, logs.folder)
+            print_table("Public data, with no tuning", accuracy.SETS_HEADER, sets)
+        elif "sets" in options.only:
+            print("\nThe public data sets were not run: name their folder with --data.")
+        if "shards" in options.only:
+            shards = accuracy.across_shards(logs, rows // 2, options.seeds[0])
+            print_table("Shards and row order", accuracy.SHARDS_HEADER, shards)
+
+
+if __name__ == "__main__":
+    main()
