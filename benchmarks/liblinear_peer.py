@@ -1,4 +1,4 @@
-"""Fit LIBLINEAR to a VW file of bare names. Prints the time of its solve alone, and its test loss."""
+"""Fit LIBLINEAR to a VW file of bare names. Prints the solve's own time, and the test loss."""
 
 import json
 import sys

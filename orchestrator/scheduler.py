@@ -139,10 +139,11 @@ def _check_columns(dataset: Dataset, target: Target, roles: Roles) -> None:
     if both := set(roles.categorical) & set(roles.numeric):
         raise HivemixError(f"column {both.pop()!r} cannot be both categorical and numeric.")
     if dataset.layout in TEXT_LAYOUTS:
-        if target.columns() or roles.columns():
+        about_namespaces = dataset.layout == "vw" and not (roles.categorical or roles.numeric)
+        if named := [*target.columns(), *([] if about_namespaces else roles.columns())]:
             raise HivemixError(
                 "LIBSVM and VW lines carry their own labels and features. Leave out the options "
-                f"that name columns: {listed([*target.columns(), *roles.columns()])}."
+                f"that name columns: {listed(named)}."
             )
     elif not (target.label or target.clicks):
         choices = (

@@ -87,7 +87,8 @@ class Scorer:
     @contextmanager
     def _opened(self, source: Source, needs: Needs) -> Iterator[Dataset]:
         self.progress.begin("Reading rows")
-        needs = replace(needs, required=[*self._feature_columns(), *needs.required])
+        features = self._feature_columns()
+        needs = replace(needs, required=[*features, *needs.required], others=not features)
         dataset = self.work.engine.open(source, needs, self.progress)
         if (dataset.layout == "table") != (self.settings["layout"] == "table"):
             raise HivemixError(

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from hivemix_core.errors import BadValueError
 from hivemix_core.features.cells import Cells
+from hivemix_core.features.crosses import namespace_terms
 from hivemix_core.features.executor import table_terms
 from hivemix_core.features.feature_arrays import array_terms
 from hivemix_core.features.recipe import Recipe
@@ -30,7 +31,8 @@ class ExampleReader:
         if self.layout in TEXT_LAYOUTS:
             parsed = parse_lines(Cells(table, LINE).array, self.layout)
             labels = pa.table({"label": parsed.labels})
-            return [parsed.terms], self._outcomes(labels, parsed.importances)
+            pieces = namespace_terms(parsed.terms, self.recipe)
+            return pieces, self._outcomes(labels, parsed.importances)
         outcomes = self._outcomes(table)
         if self.layout == "matrix":
             return [array_terms(Cells(table, FEATURES))], outcomes

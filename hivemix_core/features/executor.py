@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hivemix_core.features import dates
 from hivemix_core.features.cells import Cells
+from hivemix_core.features.crosses import cross
 from hivemix_core.features.feature_arrays import array_terms
 from hivemix_core.features.recipe import Column, Recipe
 from hivemix_core.features.terms import TEXT, Terms, one_per_row, where_present
@@ -22,12 +22,12 @@ def table_terms(table: pa.Table, recipe: Recipe) -> list[Terms]:
         column.name: list(_column_terms(Cells(table, column.name), column))
         for column in recipe.columns
     }
-    crossed = [_cross([by_column[name][0] for name in cross]) for cross in recipe.crosses]
+    crossed = [cross([by_column[name][0] for name in names]) for names in recipe.crosses]
     return [*itertools.chain(*by_column.values()), *crossed]
 
 
 def _column_terms(cells: Cells, column: Column) -> Iterator[Terms]:
-    """The first piece has one term in every row; it stands for the column in a cross."""
+    """The first piece stands for the column in a cross."""
     prefix = f"{column.name}#"
     advice = f"If the column holds categories, train with --categorical {column.name}."
     match column.reading:
@@ -100,11 +100,6 @@ def _buckets(column: Column, resolution: str, values: Array) -> tuple[list[str],
     picks = np.empty(len(values), np.uint32)
     _count_edges_below(values, np.array(edges, float), picks)
     return names, picks
-
-
-def _cross(pieces: list[Terms]) -> Terms:
-    names = [p.names if p.picks is None else p.names.take(p.picks) for p in pieces]
-    return one_per_row(pc.binary_join_element_wise(*names, pa.scalar("&", TEXT)))
 
 
 @kernel

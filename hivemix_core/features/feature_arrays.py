@@ -29,7 +29,7 @@ ARRAY_AS_TEXT = r"(?s)^\[.*\]$"
 
 def holds_arrays(kind: pa.DataType) -> bool:
     lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
-    return isinstance(kind, lists)  # a map is a list too
+    return isinstance(kind, lists) or pa.types.is_map(kind)
 
 
 def array_terms(cells: Cells) -> Terms:

@@ -10,11 +10,14 @@ import pyarrow.compute as pc
 from hivemix_core.errors import HivemixError
 from hivemix_core.features import dates
 from hivemix_core.features.cells import INFINITE, MISSING, NUMBER, PADDED, WORD, Cells, Numbers
+from hivemix_core.features.crosses import in_namespace
 from hivemix_core.features.executor import FLAGS
 from hivemix_core.features.feature_arrays import ARRAY_AS_TEXT, holds_arrays
 from hivemix_core.features.recipe import Column, Recipe, Roles
+from hivemix_core.features.sparse_text import parse_lines
 from hivemix_core.features.terms import TEXT
 from hivemix_core.jit import Array
+from hivemix_core.layouts import LINE
 
 FEW_VALUES = 16
 RESOLUTIONS = (4, 32)
@@ -36,9 +39,21 @@ def infer_recipe(sample: pa.Table, roles: Roles, target_columns: Collection[str]
         raise HivemixError("no column is left to learn from.")
     columns = {name: _infer_column(Cells(sample, name), roles) for name in names}
     for name in (name for cross in roles.crosses for name in cross):
-        if name not in columns or columns[name].reading == "array":
-            raise HivemixError(f"--cross needs plain feature columns, and {name!r} is not one.")
+        if name not in columns:
+            raise HivemixError(f"--cross needs feature columns, and {name!r} is not one.")
     return Recipe(list(columns.values()), roles.crosses)
+
+
+def namespace_recipe(sample: pa.Table, roles: Roles) -> Recipe:
+    """For VW text, where --ignore and --cross name namespaces."""
+    if names := roles.columns():
+        terms = parse_lines(Cells(sample, LINE).array, "vw").terms
+        for name in names:
+            if not in_namespace(terms, name).any():
+                raise HivemixError(f"no namespace {name!r} is in a sample of {len(sample):,} rows.")
+    if both := set(roles.ignore) & {name for cross in roles.crosses for name in cross}:
+        raise HivemixError(f"namespace {both.pop()!r} cannot be both ignored and crossed.")
+    return Recipe([], roles.crosses, roles.ignore)
 
 
 def _infer_column(cells: Cells, roles: Roles) -> Column:

@@ -22,14 +22,16 @@ class Recipe:
     """With no columns, the rows name their own features: LIBSVM, VW text and matrices."""
 
     columns: list[Column] = field(default_factory=list)
-    crosses: list[list[str]] = field(default_factory=list)
+    crosses: list[list[str]] = field(default_factory=list)  # of columns, or of VW namespaces
+    ignored_namespaces: list[str] = field(default_factory=list)
 
     def to_plain(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
-        return cls([Column(**column) for column in plain["columns"]], plain["crosses"])
+        columns = [Column(**column) for column in plain["columns"]]
+        return cls(columns, plain["crosses"], plain["ignored_namespaces"])
 
 
 @dataclass(frozen=True)

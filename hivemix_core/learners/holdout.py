@@ -24,9 +24,9 @@ def held_out(masses: Array, events: Array, row_ids: Array, salt: int, folds: int
 
 @helper
 def _uniform(row_id: int, salt: int, draw: int) -> float:
-    mixed = fold_product(uint64(row_id) ^ uint64(0xA0761D6478BD642F), uint64(0xE7037ED1A0B428DB))
-    mixed = fold_product(mixed ^ uint64(salt), uint64(0x8EBC6AF09C88C6E3))
-    mixed = fold_product(mixed ^ uint64(draw), uint64(0x589965CC75374CC3))
+    mixed = uint64(0xA0761D6478BD642F)
+    for number in (uint64(row_id), uint64(salt), uint64(draw), mixed):
+        mixed = fold_product(mixed ^ number, uint64(0xE7037ED1A0B428DB))
     return (mixed >> uint64(11)) * 2.0**-53
 
 

@@ -39,7 +39,11 @@ def row_order(rows: int, seed: int, epoch: int, shard: int) -> Array:
     firsts = np.arange(0, rows - run + 1, run, dtype=np.uint32)
     np.random.default_rng([seed, epoch, shard]).shuffle(firsts)
     order = np.arange(rows, dtype=np.uint32)  # the few rows that fill no run stay at the end
-    np.add(firsts[:, None], order[:run].copy(), out=order[: run * len(firsts)].reshape(-1, run))
+    np.add(
+        firsts[:, None],
+        np.arange(run, dtype=np.uint32),
+        out=order[: run * len(firsts)].reshape(-1, run),
+    )
     return order
 
 

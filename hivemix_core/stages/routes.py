@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
 from hivemix_core.learners import vectors
 from hivemix_core.learners.passes import new_table
@@ -35,7 +36,7 @@ def paired(routes: Routes, messages: Iterable[Record], field: str) -> list[tuple
     received = {message.part: message.payload[field] for message in messages}
     sizes = {other: values.shape[-1] for other, values in received.items()}
     if sizes != {other: len(places) for other, places in routes.items()}:
-        raise RuntimeError(f"the {field} that arrived are not those that were sent")
+        raise HivemixError(f"a {field} record was lost or mixed up between two stages.")
     return [(places, received[other]) for other, places in routes.items()]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.examples import ExampleReader, naming_rows
-from hivemix_core.features.inference import infer_recipe
+from hivemix_core.features.inference import infer_recipe, namespace_recipe
 from hivemix_core.features.recipe import Recipe, Roles
 from hivemix_core.features.targets import Target
 from hivemix_core.records import Inputs, Record, only, report
@@ -31,7 +31,7 @@ def survey(
         elif layout == "table" and wanted:
             chosen = infer_recipe(table, Roles(**roles), wanted.columns())
         else:
-            chosen = Recipe()
+            chosen = namespace_recipe(table, Roles(**roles)) if layout == "vw" else Recipe()
         pieces, outcomes = ExampleReader(layout, chosen, wanted).read(table)
     builder = BlockBuilder(len(table), keep_names=False)
     builder.add(pieces)

@@ -1,0 +1,49 @@
+"""Combining features: every pair that shares a row, named `first&second`."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hivemix_core.features.recipe import Recipe
+from hivemix_core.features.terms import TEXT, Terms, starts_of
+from hivemix_core.jit import NO_FLOATS, Array
+
+
+def cross(pieces: Sequence[Terms]) -> Terms:
+    return functools.reduce(_pairs, pieces)
+
+
+def namespace_terms(terms: Terms, recipe: Recipe) -> list[Terms]:
+    """VW namespaces play the part of columns: they can be ignored and crossed."""
+    for namespace in recipe.ignored_namespaces:
+        terms = _only(terms, ~in_namespace(terms, namespace))
+    crosses = (
+        [_only(terms, in_namespace(terms, name)) for name in each] for each in recipe.crosses
+    )
+    return [terms, *map(cross, crosses)]
+
+
+def in_namespace(terms: Terms, namespace: str) -> Array:
+    return pc.starts_with(terms.names, f"{namespace}^").to_numpy(zero_copy_only=False)
+
+
+def _only(terms: Terms, wanted: Array) -> Terms:
+    values = terms.values[wanted] if len(terms.values) else NO_FLOATS
+    return Terms(terms.names.filter(wanted), starts_of(wanted)[terms.starts], values)
+
+
+def _pairs(left: Terms, right: Terms) -> Terms:
+    widths = np.diff(right.starts)
+    counts = np.diff(left.starts) * widths
+    starts, rows = starts_of(counts), np.repeat(np.arange(len(counts)), counts)
+    within = np.divmod(np.arange(starts[-1]) - starts[rows], widths[rows])
+    names, values = [], NO_FLOATS
+    for side, nth in zip((left, right), within, strict=True):
+        places = side.starts[rows] + nth
+        names.append(side.names.take(places if side.picks is None else side.picks[places]))
+        if len(side.values):
+            values = side.values[places] * (values if len(values) else 1)
+    return Terms(pc.binary_join_element_wise(*names, pa.scalar("&", TEXT)), starts, values)

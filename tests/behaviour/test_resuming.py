@@ -1,0 +1,32 @@
+"""The scheduler's state after any epoch is plain data, and enough to go on from."""
+
+import pytest
+
+from hivemix_core.features.recipe import Roles
+from hivemix_core.features.targets import Target
+from hivemix_core.formats.source import Source
+from orchestrator import scheduler
+from orchestrator.options import Options
+from orchestrator.progress import Progress
+from orchestrator.state import State
+from orchestrator.workspace import Workspace
+from tests.samples import sparse_problem, write_libsvm
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "ipm"])
+def test_a_run_that_repeats_every_epoch_from_json_ends_the_same(engine, train, tmp_path, method):
+    path = write_libsvm(tmp_path / "d.libsvm", *sparse_problem())
+    options = {"method": method, "shards": 3, "owners": 2, "epochs": 24}
+    job = Source(path), Target(), Roles(), Options(**options), Progress()
+    state = scheduler.first_epoch(Workspace(engine, {}), *job)
+    while not state.done:
+        Workspace(engine, state.relations).sweep()
+        stored = state.to_json()
+        assert len(stored) < 500_000
+        scheduler.next_epoch(engine, state)  # and then the scheduler dies, before it stores this
+        state = State.from_json(stored)
+        scheduler.next_epoch(engine, state)
+    weights, settings = scheduler.export(engine, state)
+    uninterrupted = train(path, **options)
+    assert weights.equals(uninterrupted.weights)
+    assert settings == uninterrupted.settings

@@ -1,0 +1,97 @@
+"""SGD epochs against a slow, obvious version that is given the same shards and row order."""
+
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+
+from hivemix_core.formats.source import Needs, Source
+from hivemix_core.learners.sgd import row_order
+from orchestrator.progress import Progress
+from tests.samples import sparse_problem, weights_of, write_libsvm
+
+
+@pytest.fixture
+def problem(engine, tmp_path):
+    x, y = sparse_problem(rows=300)
+    x.data = x.data.clip(-1, 1)
+    path = write_libsvm(tmp_path / "d.libsvm", x, y)
+    rows = [
+        ({"(bias)": 1.0} | dict(zip(map(str, row.indices), row.data, strict=True)), label)
+        for row, label in zip(x, y, strict=True)
+    ]
+
+    def deal(shards):
+        hands = [[] for _ in range(shards)]
+        for record in engine.collect(
+            engine.open(Source(path), Needs(), Progress()).deal(shards, 0)
+        ):
+            hands[record.key] += [rows[i] for i in record.payload["ids"]]
+        return hands
+
+    return path, deal, math.log(y.mean() / (1 - y.mean()))
+
+
+def adagrad(rows, start, shard, epoch, l2=0):
+    weights, mass, loss = defaultdict(float, start), defaultdict(float), 0
+    counts = Counter(name for features, _ in rows for name in features)
+    for i in row_order(len(rows), 0, epoch, shard):
+        features, label = rows[i]
+        p = 1 / (1 + math.exp(-sum(weights[name] * x for name, x in features.items())))
+        loss -= math.log(p if label else 1 - p)
+        for name, x in features.items():
+            gradient = (p - label) * x + (name != "(bias)") * l2 / counts[name] * weights[name]
+            mass[name] += gradient**2
+            weights[name] -= 0.1 / math.sqrt(epoch) * gradient / math.sqrt(2 + mass[name])
+    return {name: weights[name] for name in mass}, mass, loss
+
+
+@pytest.mark.parametrize(
+    ("shards", "owners", "epochs", "l2"), [(1, 1, 1, 0), (6, 1, 1, 0), (6, 3, 4, 0), (3, 2, 3, 9)]
+)
+def test_ipm_averages_over_the_shards_that_saw_a_feature(
+    train, problem, shards, owners, epochs, l2
+):
+    path, deal, bias = problem
+    mixed, losses = {"(bias)": bias}, []
+    for epoch in range(1, epochs + 1):
+        results = [
+            adagrad(rows, mixed, i, epoch, l2 / shards) for i, rows in enumerate(deal(shards))
+        ]
+        emitted = defaultdict(list)
+        for weights, _, _ in results:
+            for name, weight in weights.items():
+                emitted[name].append(weight)
+        mixed = {name: np.mean(weights) for name, weights in emitted.items()}
+        losses.append(sum(loss for *_, loss in results) / 300)
+
+    model = train(path, method="ipm", epochs=epochs, shards=shards, owners=owners, l2=l2 or None)
+    assert weights_of(model) == pytest.approx(mixed, abs=1e-5)
+    assert [entry["logloss"] for entry in model.settings["history"]] == pytest.approx(losses, 1e-5)
+
+
+def test_the_default_first_epoch_adds_evidence(train, problem):
+    path, deal, bias = problem
+    evidence, masses = Counter(), Counter()
+    for shard, rows in enumerate(deal(5)):
+        weights, mass, _ = adagrad(rows, {"(bias)": bias}, shard, 1)
+        weights["(bias)"] -= bias
+        evidence.update({name: weights[name] * (mass[name] + 2) for name in mass})
+        masses.update(mass)
+    expected = {name: evidence[name] / (masses[name] + 2) for name in masses}
+    expected["(bias)"] += bias
+    assert weights_of(train(path, epochs=1, shards=5, owners=2)) == pytest.approx(
+        expected, abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("shards", [1, 2, 7, 299, 300])
+def test_dealing_gives_every_row_to_one_shard(engine, problem, shards):
+    dataset = engine.open(Source(problem[0]), Needs(), Progress())
+    for seed in (None, 3):
+        records = list(engine.collect(dataset.deal(shards, seed)))
+        ids = np.concatenate([record.payload["ids"] for record in records]).tolist()
+        assert {record.key for record in records} == set(range(shards))
+        assert sorted(ids) == list(range(300))
+        assert (ids == sorted(ids)) == (seed is None or shards == 1)

@@ -1,0 +1,47 @@
+"""Installed outside the checkout, the main job runs."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from examples.click_log import write_log
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*command, cwd):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("way", ["wheel", "git URL"])
+def test_a_fresh_environment_runs_the_main_job(tmp_path, way):
+    source, programs = tmp_path / "source", tmp_path / "env" / "bin"
+    leftovers = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, source, ignore=leftovers)
+    if way == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path, cwd=source)
+        (package,) = tmp_path.glob("*.whl")
+    else:
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for command in ("init", "add --all", "commit --no-gpg-sign --message test"):
+            run(*git, *command.split(), cwd=source)
+        package = f"git+{source.as_uri()}"
+    run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    run(programs / "pip", "install", package, cwd=tmp_path)
+    shutil.rmtree(source)
+
+    write_log(tmp_path, 40_000, 1, "csv")
+    run(programs / "hivemix", "train", "train.csv", "--label", "click", "--out", "m", cwd=tmp_path)
+    result = json.loads(
+        run(programs / "hivemix", "evaluate", "m", "test.csv", "--json", cwd=tmp_path)
+    )
+    assert result["logloss"] < result["constant_logloss"]
+    shutil.rmtree(tmp_path / "env")  # half a gigabyte, which pytest would keep
