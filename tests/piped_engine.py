@@ -1,27 +1,23 @@
 """The local engine as a cluster would run it.
 
 Every record goes through the wire codec and a text sort, parameters go through JSON, and each run
-of a stage has a new process. That is forked from one with the kernels loaded, to save the imports.
+of a stage has a new process.
 """
 
 import json
-import multiprocessing
+import pickle
+import subprocess
+import sys
 from collections import defaultdict
+from pathlib import Path
 
 from hivemix_core import wire, worker
 from orchestrator.engines.local import LocalEngine
 
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["tests.warm_worker"])
-
-
-def _work(connection, stage, parameters):
-    lines = connection.recv_bytes().splitlines(keepends=True)
-    records = worker.work(stage, json.loads(parameters), wire.decode(lines))
-    connection.send_bytes(b"".join(line for record in records for line in wire.encode(record)))
-
 
 class PipedEngine(LocalEngine):
+    workers = None
+
     def run(self, stage, parameters, inputs):
         records = (record for relation in inputs for record in self.collect(relation))
         lines = sorted(line for record in records for line in wire.encode(record))
@@ -34,13 +30,14 @@ class PipedEngine(LocalEngine):
         return {kind: self.put(records) for kind, records in by_kind.items()}
 
     def pipe(self, stage, parameters, text):
-        ours, theirs = _PROCESSES.Pipe()
-        process = _PROCESSES.Process(target=_work, args=(theirs, stage, parameters))
-        process.start()
-        theirs.close()
-        with ours:
-            ours.send_bytes(text)
-            output = ours.recv_bytes()
-        process.join()
-        assert process.exitcode == 0
-        return output
+        if self.workers is None or self.workers.poll() is not None:
+            command = [sys.executable, Path(__file__).with_name("forking_worker.py")]
+            self.workers = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        pickle.dump((stage, parameters, text), self.workers.stdin)
+        self.workers.stdin.flush()
+        return pickle.load(self.workers.stdout)
+
+    def close(self):
+        super().close()
+        if self.workers:
+            self.workers.communicate()
