@@ -74,9 +74,6 @@ class Descent:
             "of_steps": (-self.length * of_steps).tolist(),
         }
 
-    def converged(self, tolerance: float) -> Array:
-        return self.promises.max(axis=0) <= tolerance * self.objective
-
     def _tidy(self, memory: int) -> None:
         """Forget the oldest pairs, and blank those that overflowed or showed no curvature."""
         curvature, norm = np.diagonal(self.sy).T[-memory:], np.diagonal(self.yDy).T[-memory:]

@@ -11,7 +11,7 @@ from hivemix_core.learners.holdout import FOLDS
 _RATIO = 5.0
 _FIRST_CANDIDATES = (0.8, 4.0, 20.0, 100.0)  # for values near 1 and weights near 1
 _MOST_SHIFTS = 4
-_WORTH_A_SHIFT = 2e-4  # relative gain of an edge over its neighbour
+_WORTH_A_SHIFT = 1e-4  # an edge's gain over its neighbour, as a share of a constant's loss
 _ENOUGH_HELD_OUT = 5000  # events of the rarer class
 _MOST_WEIGHTS = 3_000_000  # over all folds and candidates
 
@@ -45,7 +45,7 @@ class Search:
         if count == 1 or 0 < best < count - 1 or self.shifts == _MOST_SHIFTS:
             return None
         direction = 1 if best else -1
-        if scores[best - direction] - scores[best] < _WORTH_A_SHIFT * scores[best]:
+        if scores[best - direction] - scores[best] < _WORTH_A_SHIFT * self.constant_logloss:
             return None
         offset = direction * (count - 2)
         self.candidates = [l2 * _RATIO**offset for l2 in self.candidates]

@@ -1,6 +1,5 @@
 """The options of a training run that concern learning."""
 
-import math
 import numbers
 from dataclasses import dataclass
 
@@ -35,9 +34,8 @@ class Options:
             if not isinstance(self.l2, numbers.Real) or not 0 <= self.l2 <= 1e30:
                 raise HivemixError(f"--l2 is a number from 0 up, not {self.l2}.")
             self.l2 = float(self.l2)
-        if (
-            not isinstance(self.learning_rate, numbers.Real)
-            or not 0 < self.learning_rate < math.inf
-        ):
-            raise HivemixError(f"--learning-rate is a number above 0, not {self.learning_rate}.")
+        if not isinstance(self.learning_rate, numbers.Real) or not 0 < self.learning_rate <= 100:
+            raise HivemixError(
+                f"--learning-rate is a number above 0 and up to 100, not {self.learning_rate}."
+            )
         self.learning_rate = float(self.learning_rate)

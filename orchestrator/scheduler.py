@@ -68,8 +68,10 @@ def first_epoch(
     shards = packing.choose_shards(engine, dataset, facts["terms"], options.shards)
     owners = packing.choose_owners(engine, facts["features"], options.owners)
     reading = {"recipe": facts["recipe"], "target": asdict(target)}
-    bias = _base_margin(facts)
-    learning = sgd.parameters(options, 1, shards, method.SGD_PENALTY)
+    events = facts["positive_events"] + facts["negative_events"]
+    weight = (facts["positives"] + facts["negatives"]) / events if events else 1.0
+    bias = _base_margin(facts, weight)
+    learning = sgd.parameters(options, 1, shards, weight, method.SGD_PENALTY)
     reports = packing.pack(
         work,
         dataset,
@@ -90,7 +92,7 @@ def first_epoch(
     mixed = work.run("mix", uses_up=["keys", "updates"], rule=method.MIX, bias=bias)
     sgd.check_mix(mixed, shards, owners, epoch=1)
     sizes = {"shards": shards, "owners": owners, "features": total(mixed, "features")}
-    packed = Packed(**totals, **sizes, typical_value=facts["typical_value"])
+    packed = Packed(**totals, **sizes, typical_value=facts["typical_value"], typical_weight=weight)
     reading |= {"layout": dataset.layout, "ignore": roles.ignore}
     state = State(options, reading, packed, work.relations)
     state.record("sgd", total(reports, "loss") / packed.mass)
@@ -154,8 +156,6 @@ def _check_columns(dataset: Dataset, target: Target, roles: Roles) -> None:
         )
 
 
-def _base_margin(facts: dict[str, Any]) -> float:
+def _base_margin(facts: dict[str, Any], weight: float) -> float:
     """The sample's log odds. A class that it lacks is taken to be rarer than one of its rows."""
-    positives, negatives = facts["positives"], facts["negatives"]
-    least = (positives + negatives) / facts["rows"] / 2 or 1.0
-    return math.log((positives or least) / (negatives or least))
+    return math.log((facts["positives"] or weight / 2) / (facts["negatives"] or weight / 2))

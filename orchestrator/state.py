@@ -23,7 +23,8 @@ class Packed:
     negatives: float
     positive_events: float  # rows, or clicks
     negative_events: float
-    typical_value: float
+    typical_value: float  # in the survey's sample
+    typical_weight: float
 
     @property
     def mass(self) -> float:

@@ -36,7 +36,7 @@ def cells(values):
 
 
 def slow_number(text):
-    if not re.fullmatch(NUMBER, text) or abs(float(text)) > 1e30:
+    if not re.fullmatch(NUMBER, text) or abs(float(text)) > 1e15:
         raise ValueError(text)
     return float(text)
 

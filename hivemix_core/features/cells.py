@@ -84,10 +84,10 @@ class Cells:
         self.refuse(numbers.kinds == INFINITE, "is not a finite number.")
         return numbers
 
-    def quantities(self, advice: str = "") -> Array:
+    def quantities(self, advice: str = "", limit: float = LARGEST_VALUE) -> Array:
         """Numbers to compute with, NaN where missing."""
         values = self.checked_numbers(advice=advice).values
-        self.refuse(np.abs(values) > LARGEST_VALUE, f"is past the limit of {LARGEST_VALUE:g}.")
+        self.refuse(np.abs(values) > limit, f"is past the limit of {limit:g}.")
         return values
 
     def spelled(self, prefix: str = "", numbers: Numbers | None = None) -> pa.Array:

@@ -14,6 +14,7 @@ from hivemix_core.features.recipe import Column, Recipe
 from hivemix_core.features.terms import TEXT, Terms, one_per_row, where_present
 from hivemix_core.jit import Array, Doubles, OutIds, kernel
 
+LARGEST_DECIMAL = 1e100  # far above a raw value's limit, because decimals are standardised
 FLAGS = {"yes": "true", "true": "true", "no": "false", "false": "false"}
 
 
@@ -48,7 +49,7 @@ def _column_terms(cells: Cells, column: Column) -> Iterator[Terms]:
                 buckets = _buckets(column, resolution, numbers.values)
                 yield where_present(~np.isnan(numbers.values), *buckets)
         case "decimal":
-            yield from _decimal_terms(column, cells.quantities(advice))
+            yield from _decimal_terms(column, cells.quantities(advice, LARGEST_DECIMAL))
         case "date":
             yield from _date_terms(column, dates.date_parts(cells, column.day_first))
         case "array":

@@ -11,7 +11,7 @@ from hivemix_core.errors import HivemixError
 from hivemix_core.features import dates
 from hivemix_core.features.cells import INFINITE, MISSING, NUMBER, PADDED, WORD, Cells, Numbers
 from hivemix_core.features.crosses import in_namespace
-from hivemix_core.features.executor import FLAGS
+from hivemix_core.features.executor import FLAGS, LARGEST_DECIMAL
 from hivemix_core.features.feature_arrays import ARRAY_AS_TEXT, holds_arrays
 from hivemix_core.features.recipe import Column, Recipe, Roles
 from hivemix_core.features.sparse_text import parse_lines
@@ -61,7 +61,7 @@ def _infer_column(cells: Cells, roles: Roles) -> Column:
     if holds_arrays(cells.array.type):
         return Column(name, "array")
     if name in roles.numeric:
-        return _decimal_column(name, cells.quantities())
+        return _decimal_column(name, cells.quantities(limit=LARGEST_DECIMAL))
     numbers = cells.numbers()
     counts = np.bincount(numbers.kinds, minlength=INFINITE + 1)
     present = len(numbers.kinds) - counts[MISSING]
@@ -131,7 +131,7 @@ def _date_column(cells: Cells, day_first: bool | None) -> Column | None:
 
 
 def _decimal_column(name: str, values: Array) -> Column:
-    values = values[np.isfinite(values)]
+    values = values[np.abs(values) <= LARGEST_DECIMAL]
     if not len(values):
         values = np.zeros(1)
     low, high = np.quantile(values, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE])

@@ -48,6 +48,15 @@ class Outcomes(NamedTuple):
         totals = self.positives.astype(np.float64) + self.negatives
         return np.round(masses / np.where(totals > 0, totals, 1) * self.impressions)
 
+    def totals(self) -> dict[str, float]:
+        totals = {}
+        for side, masses in (("positive", self.positives), ("negative", self.negatives)):
+            events = (
+                self.events(masses).sum() if len(self.impressions) else np.count_nonzero(masses)
+            )
+            totals |= {f"{side}s": float(masses.sum(dtype=float)), f"{side}_events": float(events)}
+        return totals
+
 
 class OutcomeReader:
     """Reads batch after batch, noting how negatives are written."""

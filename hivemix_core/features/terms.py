@@ -10,7 +10,7 @@ from hivemix_core.jit import NO_FLOATS, Array
 
 TEXT = pa.large_string()
 BIAS = "(bias)"
-LARGEST_VALUE = 1e30  # values are float32, and their sums must stay finite too
+LARGEST_VALUE = 1e15  # of a raw feature value, weight or count; squares must add up in float32
 
 
 class Terms(NamedTuple):

@@ -12,6 +12,9 @@ _EXP = np.array([1 / math.factorial(n) for n in range(12)])
 _ATANH = np.array([1 / (2 * n + 1) for n in range(14)])
 _LOG_2 = math.log(2)
 
+Outlook = tuple[float, float, float, float]
+"""At one margin: the chance of a positive, of a negative, and then the loss of each."""
+
 
 @helper
 def _series(coefficients: Array, x: float) -> float:
@@ -22,27 +25,29 @@ def _series(coefficients: Array, x: float) -> float:
 
 
 @helper
-def probability_and_softplus(margin: float) -> tuple[float, float]:
-    """The sigmoid of the margin, and log(1 + exp(margin)), neither of which can overflow."""
+def outlook(margin: float) -> Outlook:
+    """Each side is worked out by itself, since one minus the other would lose the small one."""
     size = abs(margin) if abs(margin) < 700 else 700.0
     halvings = np.int32(size * (1 / _LOG_2) + 0.5)
     small = _series(_EXP, halvings * _LOG_2 - size) * power_of_two(-halvings)  # exp(-size)
     ratio = small / (2.0 + small)
-    logarithm = 2.0 * ratio * _series(_ATANH, ratio * ratio)  # log(1 + small)
-    probability = (1.0 if margin >= 0 else small) / (1.0 + small)
-    return probability, (margin if margin > 0 else 0.0) + logarithm
+    least_loss = 2.0 * ratio * _series(_ATANH, ratio * ratio)  # log(1 + small)
+    likely = 1.0 / (1.0 + small)
+    if margin >= 0:
+        return likely, small * likely, least_loss, least_loss + margin
+    return small * likely, likely, least_loss - margin, least_loss
 
 
 @helper
-def loss(margin: float, softplus: float, positives: float, negatives: float) -> float:
-    return positives * (softplus - margin) + negatives * softplus
+def loss(seen: Outlook, positives: float, negatives: float) -> float:
+    return positives * seen[2] + negatives * seen[3]
 
 
 @helper
-def slope(probability: float, positives: float, negatives: float) -> float:
-    return negatives * probability - positives * (1.0 - probability)
+def slope(seen: Outlook, positives: float, negatives: float) -> float:
+    return negatives * seen[0] - positives * seen[1]
 
 
 @helper
-def curvature(probability: float, positives: float, negatives: float) -> float:
-    return (positives + negatives) * probability * (1.0 - probability)
+def curvature(seen: Outlook, positives: float, negatives: float) -> float:
+    return (positives + negatives) * seen[0] * seen[1]

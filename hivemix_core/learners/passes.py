@@ -98,11 +98,11 @@ def _derive(
     """Turn one model's margins into derivatives of the loss, and return its two losses."""
     fitted = judged = 0.0
     for i in range(len(margins)):
-        probability, softplus = logistic.probability_and_softplus(margins[i])
-        fitted += logistic.loss(margins[i], softplus, positives[i], negatives[i])
-        judged += logistic.loss(margins[i], softplus, judged_positives[i], judged_negatives[i])
-        slope = logistic.slope(probability, positives[i], negatives[i])
-        curvature = logistic.curvature(probability, positives[i], negatives[i])
+        seen = logistic.outlook(margins[i])
+        fitted += logistic.loss(seen, positives[i], negatives[i])
+        judged += logistic.loss(seen, judged_positives[i], judged_negatives[i])
+        slope = logistic.slope(seen, positives[i], negatives[i])
+        curvature = logistic.curvature(seen, positives[i], negatives[i])
         margins[i] = slope if what == GRADIENT else curvature
     return fitted, judged
 

@@ -55,10 +55,12 @@ def sgd_pass(
     order: Array,
     rate: float,
     l2: float,
+    typical_weight: float,
 ) -> tuple[Update, float]:
     """Learn from the weights `start`. Also returns the loss of each row before it was learned.
 
     `l2` is this shard's share of the penalty; each of a feature's rows applies a part of it.
+    Gradients are taken relative to a `typical_weight`, so the unit of row weights does not matter.
     """
     values, scale, decay = block.values, NO_DOUBLES, NO_FLOATS
     if len(values) and max(values.max(), -values.min()) > 1:
@@ -68,12 +70,12 @@ def sgd_pass(
         values, scale = values / scale[block.ids], scale.astype(np.float64)
     unit = scale if len(scale) else 1
     if l2:
-        decay = l2 / unit**2 / np.bincount(block.ids, minlength=len(start)).clip(1)
+        decay = l2 / typical_weight / unit**2 / np.bincount(block.ids, minlength=len(start)).clip(1)
         decay = decay.astype(np.float32)
     state = np.zeros((len(start), 2), np.float32)
     state[:, 0] = initial = (start * unit).astype(np.float32, copy=False)
     rows = (block.starts, block.ids, values, positives, negatives)
-    loss = _adagrad(*rows, order, rate, decay, state.ravel())
+    loss = _adagrad(*rows, order, 1 / typical_weight, rate, decay, state.ravel())
     return Update((state[:, 0] - initial) / unit, state[:, 1] * unit**2, scale), loss
 
 
@@ -84,6 +86,7 @@ def _learn_row(
     decay: Array,
     positives: float,
     negatives: float,
+    per_weight: float,
     rate: float,
     state: Array,
 ) -> float:
@@ -92,8 +95,8 @@ def _learn_row(
     margin = state[0]
     for j in range(len(ids)):
         margin += state[two * ids[j]] * values[j] if len(values) else state[two * ids[j]]
-    probability, softplus = logistic.probability_and_softplus(np.float64(margin))
-    slope = float32(logistic.slope(probability, positives, negatives))
+    seen = logistic.outlook(np.float64(margin))
+    slope = float32(logistic.slope(seen, positives, negatives) * per_weight)
     state[1] += slope * slope
     state[0] -= rate * slope / math.sqrt(float32(PRIOR) + state[1])
     for j in range(len(ids)):
@@ -103,7 +106,7 @@ def _learn_row(
             gradient += decay[ids[j]] * state[at]
         state[at + one] += gradient * gradient
         state[at] -= rate * gradient / math.sqrt(float32(PRIOR) + state[at + one])
-    return logistic.loss(margin, softplus, positives, negatives)
+    return logistic.loss(seen, positives, negatives)
 
 
 @kernel
@@ -114,6 +117,7 @@ def _adagrad(
     positives: Floats,
     negatives: Floats,
     order: Ids,
+    per_weight: float,
     rate: float,
     decay: Floats,
     state: OutFloats,
@@ -132,7 +136,7 @@ def _adagrad(
             prefetch(state, uint64(2) * ids[j])
 
         first, stop = starts[row], starts[row + 1]
-        rest = positives[row], negatives[row], float32(rate), state
+        rest = positives[row], negatives[row], per_weight, float32(rate), state
         if len(values) or len(decay):
             total += _learn_row(ids[first:stop], values[first:stop], decay, *rest)
         else:  # known to be empty, they let the compiler drop the tests

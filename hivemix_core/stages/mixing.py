@@ -25,11 +25,11 @@ def learn_and_send(
     *,
     seed: int,
     epoch: int,
-    rate: float,
-    l2: float,
+    **settings: float,
 ) -> Generator[Record, None, float]:
     order = row_order(len(outcomes.positives), seed, epoch, shard)
-    update, loss = sgd_pass(block, outcomes.positives, outcomes.negatives, start, order, rate, l2)
+    masses = outcomes.positives, outcomes.negatives
+    update, loss = sgd_pass(block, *masses, start, order, **settings)
     for owner, places in routes.items():
         parts = (field.take(places) if len(field) else field for field in update)
         yield Record(owner, "updates", shard, Update(*parts)._asdict())

@@ -11,7 +11,6 @@ from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import split_by_owner
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Outcomes, Target
-from hivemix_core.jit import Array
 from hivemix_core.records import Inputs, Record, report
 from hivemix_core.stages.mixing import learn_and_send
 from hivemix_core.stages.routes import routes_record
@@ -57,7 +56,7 @@ def pack(
     facts: dict[str, Any] = {"rows": len(block.starts) - 1, "terms": len(block.ids)}
     if reader.outcomes:
         outcomes = Outcomes(*(column.array() for column in columns))
-        facts |= _totals(outcomes) | {"negative_labels": sorted(reader.outcomes.negative_labels)}
+        facts |= outcomes.totals() | {"negative_labels": sorted(reader.outcomes.negative_labels)}
         yield Record(shard, "outcomes", 0, outcomes._asdict())
         if sgd:
             yield Record(shard, "row_ids", 0, {"ids": row_ids.array()})
@@ -65,16 +64,3 @@ def pack(
             start[0] = bias
             facts["loss"] = yield from learn_and_send(shard, block, outcomes, routes, start, **sgd)
     yield report(shard, **facts)
-
-
-def _totals(outcomes: Outcomes) -> dict[str, float]:
-    def events(masses: Array) -> float:
-        return float(outcomes.events(masses).sum() if counted else np.count_nonzero(masses))
-
-    counted = len(outcomes.impressions) > 0
-    return {
-        "positives": float(outcomes.positives.sum(dtype=float)),
-        "negatives": float(outcomes.negatives.sum(dtype=float)),
-        "positive_events": events(outcomes.positives),
-        "negative_events": events(outcomes.negatives),
-    }

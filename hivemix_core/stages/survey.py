@@ -46,6 +46,5 @@ def survey(
         features=len(occurrences),
         features_seen_once=int(np.sum(occurrences == 1)),
         typical_value=float(np.quantile(sizes, 0.75)) if len(sizes) else 1.0,
-        positives=float(outcomes.positives.sum(dtype=float)) if outcomes else 0.0,
-        negatives=float(outcomes.negatives.sum(dtype=float)) if outcomes else 0.0,
+        **(outcomes.totals() if outcomes else {}),
     )

@@ -31,7 +31,7 @@ def plan(state: State) -> None:
     events = packed.positive_events + packed.negative_events
     rarer = min(packed.positive_events, packed.negative_events)
     tiny = events < _TINY_EVENTS or rarer < _TINY_RARER_EVENTS
-    scale = min(packed.typical_value, 1) ** 2 * packed.mass / events
+    scale = min(packed.typical_value, 1) ** 2 * packed.typical_weight
     candidates = []
     if options.l2 is not None:
         state.l2, state.l2_source = options.l2, "given"
@@ -64,14 +64,14 @@ def epoch(work: Workspace, state: State) -> None:
         search.losses = np.where(descent.accepted, held_loss, search.losses or held_loss).tolist()
         state.record("search", search.scores().min())
         out_of_time = len(state.history) > budget // 2
-        if out_of_time or descent.converged(_SEARCH_TOLERANCE)[search.contenders()].all():
+        if out_of_time or _converged(state, _SEARCH_TOLERANCE)[search.contenders()].all():
             _end_round(work, state, search, out_of_time)
         return
     logloss = loss[0] / packed.mass if descent.accepted[0] else state.history[-1]["logloss"]
     state.record("lbfgs", logloss, objective=descent.objective[0] / packed.mass)
     tolerance = _tolerance(packed)
-    state.converged = bool(descent.converged(tolerance)[0])
-    exhausted = descent.converged(min(tolerance, 1e-10))[0]  # given epochs are used if they can be
+    state.converged = bool(_converged(state, tolerance)[0])
+    exhausted = _converged(state, min(tolerance, 1e-10))[0]  # given epochs are used if they can be
     stop = exhausted if state.options.epochs else state.converged
     state.done = bool(stop) or len(state.history) == budget
 
@@ -145,6 +145,14 @@ def _end_round(work: Workspace, state: State, search: Search, out_of_time: bool)
         }
         work.set("folds", [])
     state.restart = {"blend": blend, "bias": np.dot(blend, state.bias_due()).tolist()}
+
+
+def _converged(state: State, tolerance: float) -> Array:
+    """For each model. On separable data the objective nears zero, and stops being the yardstick."""
+    packed, descent = state.packed, state.descent
+    assert descent
+    floor = packed.mass * constant_log_loss(packed.positives, packed.negatives) / 100
+    return descent.promises.max(axis=0) <= tolerance * descent.objective.clip(floor)
 
 
 def _tolerance(packed: Packed) -> float:

@@ -7,6 +7,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from tests.samples import (
+    assert_learned_base,
+    assert_same,
+    base_rows,
     sparse_problem,
     vector_of,
     weights_of,
@@ -109,3 +112,22 @@ def test_epochs_count_every_pass_and_the_objective_never_rises(train, tmp_path, 
     assert len(history) == epochs
     assert objectives == sorted(objectives, reverse=True)
     assert (model.summary["l2"] is None) == (epochs == 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"method": "ipm"}])
+def test_the_unit_of_the_row_weights_does_not_matter(train, predict, tmp_path, options):
+    results = []
+    for weight in (1, 1e-6, 1e6):
+        path = write_csv(tmp_path / "d.csv", "site,y,w", [(*row, weight) for row in base_rows()])
+        results.append(predict(train(path, "y", weight="w", **options), path))
+        assert_same(results[-1], results[0])
+    assert_learned_base(results[0], base_rows())
+
+
+@pytest.mark.parametrize("l2", [None, 0])
+def test_separable_data_converges(train, predict, tmp_path, l2):
+    path = write_lines(tmp_path / "d.vw", ["1 | sale:2 new", "-1 | old"] * 50)
+    model = train(path, l2=l2)
+    assert model.summary["converged"]
+    assert model.summary["epochs"] < 150
+    assert predict(model, path)[:2] == pytest.approx([1, 0], abs=1e-3)
