@@ -103,7 +103,10 @@ def train(
     l2: Annotated[
         float | None, _option("Learning", "X", "The penalty, LIBLINEAR's 1/C. Default: chosen.")
     ] = None,
-    learning_rate: Annotated[float, _option("Learning", "X", "The step size of SGD.")] = 0.1,
+    learning_rate: Annotated[
+        float | None,
+        _option("Learning", "X", "The step size of SGD. Default: 0.1, less for long rows."),
+    ] = None,
     seed: Annotated[int, _option("Learning", "N", "For dealing, shuffling and holding out.")] = 0,
     where: Where = None,
     format: Format = None,

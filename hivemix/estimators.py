@@ -31,7 +31,7 @@ class HivemixClassifier(ClassifierMixin, BaseEstimator):
         l2: float | None = None,
         method: str = "lbfgs",
         epochs: int | None = None,
-        learning_rate: float = 0.1,
+        learning_rate: float | None = None,
         categorical: Any = (),
         numeric: Any = (),
         cross: Any = (),

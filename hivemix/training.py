@@ -31,7 +31,7 @@ def train(
     learner: str = "logistic",
     epochs: int | None = None,
     l2: float | None = None,
-    learning_rate: float = 0.1,
+    learning_rate: float | None = None,
     seed: int = 0,
     shards: int | None = None,
     owners: int | None = None,

@@ -7,6 +7,7 @@ from hivemix_core.errors import HivemixError
 
 _WHOLE_RANGES = {"epochs": (1, 100_000), "shards": (1, 100_000), "owners": (1, 10_000)}
 _WHOLE_RANGES["seed"] = (0, 2**32 - 1)
+_REAL_RANGES = {"l2": (0, 1e30), "learning_rate": (1e-9, 100)}
 
 
 @dataclass
@@ -17,7 +18,7 @@ class Options:
     learner: str = "logistic"
     epochs: int | None = None
     l2: float | None = None
-    learning_rate: float = 0.1
+    learning_rate: float | None = None
     shards: int | None = None
     owners: int | None = None
     seed: int = 0
@@ -30,12 +31,11 @@ class Options:
             if not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
                 raise HivemixError(f"--{name} is a whole number from {low} to {high}, not {value}.")
             setattr(self, name, int(value))
-        if self.l2 is not None:
-            if not isinstance(self.l2, numbers.Real) or not 0 <= self.l2 <= 1e30:
-                raise HivemixError(f"--l2 is a number from 0 up, not {self.l2}.")
-            self.l2 = float(self.l2)
-        if not isinstance(self.learning_rate, numbers.Real) or not 0 < self.learning_rate <= 100:
-            raise HivemixError(
-                f"--learning-rate is a number above 0 and up to 100, not {self.learning_rate}."
-            )
-        self.learning_rate = float(self.learning_rate)
+        for name, (least, most) in _REAL_RANGES.items():
+            value = getattr(self, name)
+            if value is None:
+                continue
+            if not isinstance(value, numbers.Real) or not least <= float(value) <= most:
+                option = name.replace("_", "-")
+                raise HivemixError(f"--{option} is from {least:g} to {most:g}, not {value}.")
+            setattr(self, name, float(value))

@@ -68,10 +68,8 @@ def first_epoch(
     shards = packing.choose_shards(engine, dataset, facts["terms"], options.shards)
     owners = packing.choose_owners(engine, facts["features"], options.owners)
     reading = {"recipe": facts["recipe"], "target": asdict(target)}
-    events = facts["positive_events"] + facts["negative_events"]
-    weight = (facts["positives"] + facts["negatives"]) / events if events else 1.0
-    bias = _base_margin(facts, weight)
-    learning = sgd.parameters(options, 1, shards, weight, method.SGD_PENALTY)
+    learning = sgd.first_settings(options, facts, shards, method.SGD_PENALTY)
+    bias = _base_margin(facts, learning["typical_weight"])
     reports = packing.pack(
         work,
         dataset,
@@ -92,9 +90,9 @@ def first_epoch(
     mixed = work.run("mix", uses_up=["keys", "updates"], rule=method.MIX, bias=bias)
     sgd.check_mix(mixed, shards, owners, epoch=1)
     sizes = {"shards": shards, "owners": owners, "features": total(mixed, "features")}
-    packed = Packed(**totals, **sizes, typical_value=facts["typical_value"], typical_weight=weight)
+    packed = Packed(**totals, **sizes, typical_value=facts["typical_value"])
     reading |= {"layout": dataset.layout, "ignore": roles.ignore}
-    state = State(options, reading, packed, work.relations)
+    state = State(options, reading, learning, packed, work.relations)
     state.record("sgd", total(reports, "loss") / packed.mass)
     state.validation = {
         "kind": "progressive",
@@ -130,7 +128,7 @@ def export(engine: Engine, state: State) -> tuple[pa.Table, dict[str, Any]]:
         "validation": state.validation,
         "shards": packed.shards,
         "owners": packed.owners,
-        "learning_rate": state.options.learning_rate,
+        "learning_rate": state.sgd["rate"],
         "seed": state.options.seed,
     }
     settings = {"learner": state.options.learner, **state.reading}

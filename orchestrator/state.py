@@ -24,7 +24,6 @@ class Packed:
     positive_events: float  # rows, or clicks
     negative_events: float
     typical_value: float  # in the survey's sample
-    typical_weight: float
 
     @property
     def mass(self) -> float:
@@ -39,6 +38,7 @@ class Packed:
 class State:
     options: Options
     reading: dict[str, Any]  # how rows become examples: layout, recipe, target, ignore
+    sgd: dict[str, Any]  # the settings of the first epoch
     packed: Packed
     relations: dict[str, list[str]]
     history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each epoch

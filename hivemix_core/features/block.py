@@ -48,7 +48,8 @@ class BlockBuilder:
         blocks = [self._number(piece) for piece in pieces]
         batch = _without_repeats(blocks[0] if len(blocks) == 1 else _side_by_side(blocks))
         self._starts.extend(batch.starts[1:] + self._ids.size)
-        growth = max(1.1 * self._expected_rows / self._starts.size, 1.3)
+        # Room for the rest of the shard at once, unless too few rows have been seen to tell.
+        growth = min(max(1.1 * self._expected_rows / self._starts.size, 1.3), 300)
         self._ids.extend(batch.ids, growth)
         if self._values.size or (batch.values != 1).any():
             ones = self._ids.size - self._values.size - len(batch.values)

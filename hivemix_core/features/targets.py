@@ -49,7 +49,7 @@ class Outcomes(NamedTuple):
         return np.round(masses / np.where(totals > 0, totals, 1) * self.impressions)
 
     def totals(self) -> dict[str, float]:
-        totals = {}
+        totals: dict[str, float] = {}
         for side, masses in (("positive", self.positives), ("negative", self.negatives)):
             events = (
                 self.events(masses).sum() if len(self.impressions) else np.count_nonzero(masses)

@@ -25,7 +25,7 @@ def learn_and_send(
     *,
     seed: int,
     epoch: int,
-    **settings: float,
+    **settings: Any,
 ) -> Generator[Record, None, float]:
     order = row_order(len(outcomes.positives), seed, epoch, shard)
     masses = outcomes.positives, outcomes.negatives

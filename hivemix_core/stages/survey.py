@@ -45,6 +45,8 @@ def survey(
         terms=len(block.ids),
         features=len(occurrences),
         features_seen_once=int(np.sum(occurrences == 1)),
+        row_size=float(np.sum(sizes.clip(max=1) ** 2) if len(sizes) else len(block.ids))
+        / len(table),
         typical_value=float(np.quantile(sizes, 0.75)) if len(sizes) else 1.0,
         **(outcomes.totals() if outcomes else {}),
     )

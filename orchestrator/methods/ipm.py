@@ -27,9 +27,7 @@ def epoch(work: Workspace, state: State) -> None:
         "learn",
         reads=["block", "outcomes", "to_owners"],
         uses_up=["weights"],
-        sgd=sgd.parameters(
-            state.options, number, packed.shards, packed.typical_weight, SGD_PENALTY
-        ),
+        sgd=sgd.later_settings(state.sgd, number),
     )
     check_count("learn", "rows", total(reports, "rows"), packed.rows)
     mixed = work.run("mix", reads=["best", "to_shards"], uses_up=["updates"], rule=MIX, bias=None)

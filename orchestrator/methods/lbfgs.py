@@ -31,7 +31,7 @@ def plan(state: State) -> None:
     events = packed.positive_events + packed.negative_events
     rarer = min(packed.positive_events, packed.negative_events)
     tiny = events < _TINY_EVENTS or rarer < _TINY_RARER_EVENTS
-    scale = min(packed.typical_value, 1) ** 2 * packed.typical_weight
+    scale = min(packed.typical_value, 1) ** 2 * state.sgd["typical_weight"]
     candidates = []
     if options.l2 is not None:
         state.l2, state.l2_source = options.l2, "given"

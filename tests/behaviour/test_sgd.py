@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.learners.sgd import row_order
@@ -95,3 +96,13 @@ def test_dealing_gives_every_row_to_one_shard(engine, problem, shards):
         assert {record.key for record in records} == set(range(shards))
         assert sorted(ids) == list(range(300))
         assert (ids == sorted(ids)) == (seed is None or shards == 1)
+
+
+def test_one_epoch_on_long_rows_beats_a_constant(train, evaluate, tmp_path):
+    random = np.random.default_rng(0)
+    x = sparse.csr_matrix(random.random((2000, 800)) < 0.5).astype(int)
+    y = (x[:, 0] + x[:, 1]).toarray().ravel().clip(max=1)
+    model = train(write_libsvm(tmp_path / "d.libsvm", x[:1500], y[:1500]), epochs=1)
+    result = evaluate(model, write_libsvm(tmp_path / "t.libsvm", x[1500:], y[1500:]))
+    assert model.summary["learning_rate"] < 0.03
+    assert result["logloss"] < result["constant_logloss"]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _BATCH_BYTES = 4 << 20
 _SAMPLE_ROWS, _SAMPLE_BYTES = 50_000, 32 << 20
 _RUNS_PER_SHARD = 256  # so that shards are alike even when the input is sorted
+_SHORT_RUN = 100  # rows; below this, picking each out is quicker than slicing
 _OUTPUT_ROWS = 1 << 16
 
 
@@ -85,8 +86,11 @@ class LocalDataset(Dataset):
             runs = [piece for run in runs for piece in self._staged.split(*run)]
         for part, first in enumerate(range(0, len(runs), runs_at_once)):
             some = runs[first : first + runs_at_once]
-            table = pa.concat_tables(piece for run in some for piece in self._staged.slices(*run))
             ids = np.concatenate([np.arange(*run) for run in some])
+            if len(ids) < _SHORT_RUN * len(some):
+                table = self._staged.take(ids)
+            else:
+                table = pa.concat_tables(part for run in some for part in self._staged.slices(*run))
             yield Record(shard, "rows", part, {"table": table, "ids": ids})
             self._progress.advance(len(ids))
 

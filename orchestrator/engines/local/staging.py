@@ -70,7 +70,7 @@ class StagedRows:
         """`rows` are in rising order."""
         groups = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         found = zip(self.tables(), groups, self.starts, strict=False)
-        return pa.concat_tables(table.take(some - start) for table, some, start in found)
+        return pa.concat_tables(table.take(at - start) for table, at, start in found if len(at))
 
     def place(self, row: int) -> str:
         i = bisect.bisect_right(self.starts, row) - 1
