@@ -10,7 +10,7 @@ _L2_SOURCES = {"searched": "chosen from the data", "given": "as given", "default
 _PHASES = {
     "sgd": "SGD; each row's loss before learning from it",
     "search": "held out; best l2 so far",
-    "lbfgs": "L-BFGS; on the training rows",
+    "lbfgs": "L-BFGS; on the training rows, with the penalty",
 }
 
 
@@ -27,6 +27,8 @@ def training_lines(summary: dict[str, Any]) -> Iterator[str]:
     yield ", ".join(facts) + "."
     validation = summary["validation"]
     unseen = _UNSEEN[validation["kind"]]
+    if validation["kind"] == "progressive" and summary["epochs"] > 1:
+        unseen += ", so an upper estimate"
     yield f"Log loss {validation['logloss']:.5f} ({unseen}); {_versus(validation)}."
 
 
@@ -51,14 +53,14 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
         yield "\nColumns"
         yield from (f"  {role:<12} {_printable(name)}" for name, role in columns)
 
-    yield "\nLog loss by epoch"
+    yield "\nLoss by epoch"
     history = settings["history"]
     phases = [None, *(entry["phase"] for entry in history), None]
     for i, entry in enumerate(history):
         first, last = phases[i] != entry["phase"], phases[i + 2] != entry["phase"]
         if first or last or i % (len(history) // 20 + 1) == 0:
             note = f"  {_PHASES[entry['phase']]}" if first else ""
-            yield f"  {entry['epoch']:>4}  {entry['logloss']:.5f}{note}"
+            yield f"  {entry['epoch']:>4}  {entry.get('objective', entry['logloss']):.5f}{note}"
 
     yield f"\nStrongest features (bias {model.bias:+.4f})"
     for row in model.strongest(top).to_pylist():

@@ -1,6 +1,7 @@
 """The model file: one Parquet relation, `(feature, weight)`, with its settings in the metadata."""
 
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _SCHEMA = pa.schema({"feature": pa.large_string(), "weight": pa.float64()})
 
 def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None:
     header = {"format_version": FORMAT_VERSION, "written_by": __version__, "weights": len(weights)}
-    metadata = json.dumps(header | {"settings": settings}, allow_nan=False)
+    metadata = json.dumps(header | {"settings": settings, "checksum": _checksum(settings)})
     with (
         replacing(path) as out,
         pq.ParquetWriter(
@@ -52,6 +53,8 @@ def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
                 )
             weights = file.read(_SCHEMA.names).cast(_SCHEMA).replace_schema_metadata()
             expected, settings = header["weights"], header["settings"]
+            if header["checksum"] != _checksum(settings):
+                raise ValueError("its settings do not match their checksum")
     except HivemixError:
         raise
     except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
@@ -60,3 +63,8 @@ def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
     if len(weights) != expected or not finite:
         raise HivemixError(f"{damaged}: some of its weights are missing.")
     return weights, settings
+
+
+def _checksum(settings: dict[str, Any]) -> int:
+    """Parquet's own checksums cover the weights, but not the metadata."""
+    return zlib.crc32(json.dumps(settings, allow_nan=False).encode())

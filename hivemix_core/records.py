@@ -18,6 +18,13 @@ Inputs = Mapping[str, Iterable[Record]]
 """The records of one key, by kind, in order of part. A stage reads each kind at most once."""
 
 
+def by_kind(records: Iterable[Record]) -> dict[str, list[Record]]:
+    kinds: dict[str, list[Record]] = {}
+    for record in records:
+        kinds.setdefault(record.kind, []).append(record)
+    return kinds
+
+
 def only(inputs: Inputs, kind: str) -> Payload:
     (record,) = inputs[kind]
     return record.payload

@@ -6,14 +6,13 @@ python -m hivemix_core.worker STAGE PARAMETERS.json
 import itertools
 import json
 import sys
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from hivemix_core import wire
 from hivemix_core.errors import BadValueError, HivemixError
-from hivemix_core.records import Payload, Record
+from hivemix_core.records import Payload, Record, by_kind
 from hivemix_core.stages import find_stage
 
 
@@ -24,11 +23,8 @@ def work(stage: str, parameters: dict[str, Any], records: Iterable[Record]) -> I
     """
     function = find_stage(stage)
     for key, group in itertools.groupby(records, lambda record: record.key):
-        inputs = defaultdict(list)
-        for record in group:
-            inputs[record.kind].append(record)
         try:
-            yield from function(key, inputs, **parameters)
+            yield from function(key, by_kind(group), **parameters)
         except HivemixError as error:
             yield Record(key, "error", 0, {"arguments": error.args})
 

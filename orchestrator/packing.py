@@ -23,8 +23,9 @@ def survey(work: Workspace, dataset: Dataset, seed: int, **parameters: Any) -> P
     with _placing_errors(dataset):
         (facts,) = work.run("survey", uses_up=["rows"], layout=dataset.layout, **parameters)
     growth = dataset.rows / facts["rows"]
-    # New features keep coming no faster than they did at the end of the sample.
-    features = facts["features"] + facts["features_seen_once"] * (growth - 1)
+    # Features grow like a power of the rows (Heaps' law), or in step with them for unique ids.
+    seen, seen_once = facts["features"], facts["features_seen_once"]
+    features = max(seen * growth ** (seen_once / max(seen, 1)), seen_once * growth / 4)
     return facts | {"terms": facts["terms"] * growth, "features": features}
 
 

@@ -8,10 +8,10 @@ import json
 import pickle
 import subprocess
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 from hivemix_core import wire, worker
+from hivemix_core.records import by_kind
 from orchestrator.engines.local import LocalEngine
 
 
@@ -22,12 +22,10 @@ class PipedEngine(LocalEngine):
         records = (record for relation in inputs for record in self.collect(relation))
         lines = sorted(line for record in records for line in wire.encode(record))
         output = self.pipe(stage, json.dumps(parameters), b"".join(lines))
-        by_kind = defaultdict(list)
-        for record in wire.decode(sorted(output.splitlines())):
-            by_kind[record.kind].append(record)
-        for record in by_kind.get("error", ()):
+        kinds = by_kind(wire.decode(sorted(output.splitlines())))
+        for record in kinds.get("error", ()):
             raise worker.error_from(record.payload)
-        return {kind: self.put(records) for kind, records in by_kind.items()}
+        return {kind: self.put(records) for kind, records in kinds.items()}
 
     def pipe(self, stage, parameters, text):
         if self.workers is None or self.workers.poll() is not None:

@@ -35,9 +35,9 @@ def test_loading_gives_back_the_whole_model(path):
 
 def test_a_cut_or_altered_file_is_refused(path):
     whole = path.read_bytes()
-    altered = whole.replace(b"site#", b"sitf#", 1)
-    assert altered != whole
-    for damaged in (whole[: len(whole) // 2], whole[:-1], b"", altered):
+    altered = [whole.replace(b"site#", b"sitf#", 1), whole.replace(b'"text"', b'"code"')]
+    assert whole not in altered
+    for damaged in (whole[: len(whole) // 2], whole[:-1], b"", *altered):
         path.write_bytes(damaged)
         with pytest.raises(HivemixError, match=r"model\.parquet is incomplete"):
             hivemix.load(path)

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -43,6 +43,11 @@ class Needs:
     optional: list[str] = field(default_factory=list)
     others: bool = False  # whether to read the remaining columns too
     labelled: bool = False
+
+    def also(self, names: Sequence[str]) -> "Needs":
+        known = set(map(folded, [*self.required, *self.optional]))
+        more = {folded(name): name for name in names if folded(name) not in known}
+        return replace(self, required=[*self.required, *more.values()])
 
     def choose(self, found: Sequence[str], origin: str) -> dict[str, int]:
         """The name and position of each column to read, in the file's order."""

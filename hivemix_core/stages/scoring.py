@@ -24,7 +24,7 @@ def load(part: int, inputs: Inputs, *, owners: int) -> Iterator[Record]:
 
 def look_up(owner: int, inputs: Inputs) -> Iterator[Record]:
     """Answer each shard's keys with their weights. A feature that the model lacks has weight 0."""
-    parts = [record.payload for record in inputs["owned"]]
+    parts = [record.payload for record in inputs.get("owned", ())]
     size = sum(len(part["keys"]) for part in parts)
     index, weights = KeyIndex(expected=size), np.zeros(size + 1)
     for part in parts:

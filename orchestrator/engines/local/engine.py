@@ -9,7 +9,7 @@ from typing import Any
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Needs, Source
-from hivemix_core.records import Inputs, Record
+from hivemix_core.records import Inputs, Record, by_kind
 from hivemix_core.stages import find_stage
 from orchestrator.engines.base import Dataset, Engine
 from orchestrator.engines.local import machine
@@ -48,10 +48,10 @@ class LocalEngine(Engine):
                     raise CancelledError
                 yield record
 
-        def task(key: int, group: dict[str, Iterable[Record]]) -> list[Record]:
+        def task(key: int, group: dict[str, Iterable[Record]]) -> dict[str, list[Record]]:
             records = {kind: watched(records) for kind, records in group.items()}
-            emitted = self.call(stage, key, records, parameters)
-            return [record._replace(payload=self.store.keep(record.payload)) for record in emitted]
+            emitted = by_kind(self.call(stage, key, records, parameters))
+            return {kind: self._stored(records) for kind, records in emitted.items()}
 
         groups = sorted(self._groups(inputs).items())
         if len(groups) == 1:
@@ -63,10 +63,8 @@ class LocalEngine(Engine):
             finally:
                 abandoned.set()
                 wait([task for task in tasks if not task.cancel()])
-        by_kind = defaultdict(list)
-        for record in itertools.chain(*outputs):
-            by_kind[record.kind].append(record)
-        return {kind: self.put(records) for kind, records in by_kind.items()}
+        everything = (record for output in outputs for some in output.values() for record in some)
+        return {kind: self.put(records) for kind, records in by_kind(everything).items()}
 
     def call(
         self, stage: str, key: int, inputs: Inputs, parameters: dict[str, Any]
@@ -105,6 +103,10 @@ class LocalEngine(Engine):
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
         self._relations.clear()
+
+    def _stored(self, records: list[Record]) -> list[Record]:
+        payloads = self.store.keep([record.payload for record in records])
+        return [r._replace(payload=payload) for r, payload in zip(records, payloads, strict=True)]
 
     def _groups(self, inputs: Sequence[str]) -> dict[int, dict[str, Iterable[Record]]]:
         merged: dict[int, dict[str, Iterable[Record]]] = defaultdict(dict)

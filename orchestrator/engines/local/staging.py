@@ -3,7 +3,6 @@
 import bisect
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow as pa
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.cells import Cells
 from hivemix_core.formats.files import find_files, is_paths, open_file
-from hivemix_core.formats.source import Mapper, Needs, Reader, Source, folded
+from hivemix_core.formats.source import Mapper, Needs, Reader, Source
 from hivemix_core.jit import Array
 from hivemix_core.layouts import Layout
 from hivemix_core.records import Payload
@@ -31,21 +30,17 @@ class StagedRows:
         self._batches: list[Payload] = []
         self._origins: list[tuple[Reader, int]] = []  # of each batch's first row
         self._passed: list[Array] = []  # with a filter, the rows of each batch that it kept
-        row_filter = None
-        if source.where is not None:
+        if source.where is None:
+            self._read(source, needs, mapper, progress)
+        else:
             from hivemix_core.formats.where import RowFilter
 
             row_filter = RowFilter(source.where)
-            known = set(map(folded, [*needs.required, *needs.optional]))
-            more = [name for name in row_filter.columns if folded(name) not in known]
-            needs = replace(needs, required=[*needs.required, *more])
-        self._read(source, needs, mapper, progress)
-        self._agree_on_types()
-        if row_filter:
+            self._read(source, needs.also(row_filter.columns), mapper, progress)
             if self.layout != "table":
                 raise HivemixError("--where needs a table with named columns.")
             for i, mask in enumerate(row_filter.masks(self.tables())):
-                self._batches[i] = store.keep({"table": self._batches[i]["table"].filter(mask)})
+                self._batches[i] = self._kept(self._batches[i]["table"].filter(mask))
                 self._passed.append(np.packbits(mask))
         self.starts = np.cumsum([0, *map(len, self.tables())]).tolist()
         if not self.starts[-1]:
@@ -80,27 +75,26 @@ class StagedRows:
         reader, first = self._origins[i]
         return reader.place(first + row)
 
+    def _kept(self, table: pa.Table) -> Payload:
+        return self._store.keep([{"table": table}])[0]
+
     def _read(self, source: Source, needs: Needs, mapper: Mapper, progress: Progress) -> None:
-        if not is_paths(source.data):
+        files = find_files(source.data) if is_paths(source.data) else []
+        if not files:
             from hivemix_core.formats.memory import MemoryReader
 
             self._add(MemoryReader(source, needs), {}, needs, mapper, progress)
-        else:
-            if source.extra_columns:
-                raise HivemixError("for a file, give labels and weights as names of its columns.")
-            for file in find_files(source.data):
-                if self._batches and self.layout == "table":  # later files must match the first
-                    columns = self._batches[0]["table"].column_names
-                    needs = Needs(columns, labelled=needs.labelled)
-                if reader := open_file(file, source, needs):
-                    self._add(reader, file.partition, needs, mapper, progress)
+        elif source.extra_columns:
+            raise HivemixError("for a file, give labels and weights as names of its columns.")
+        for file in files:
+            if self._batches and self.layout == "table":  # later files must match the first
+                needs = Needs(self._batches[0]["table"].column_names, labelled=needs.labelled)
+            if reader := open_file(file, source, needs):
+                self._add(reader, file.partition, needs, mapper, progress)
         if not self._batches:
-            name = (
-                ", ".join(str(f.path) for f in find_files(source.data)[:3])
-                if is_paths(source.data)
-                else "the data"
-            )
-            raise HivemixError(f"there are no rows in {name}.")
+            names = ", ".join(str(file.path) for file in files[:3])
+            raise HivemixError(f"there are no rows in {names or 'the data'}.")
+        self._agree_on_types()
 
     def _add(
         self,
@@ -124,8 +118,7 @@ class StagedRows:
                     table = table.append_column(name, pa.repeat(value, len(table)))
             if self._batches:
                 table = table.select(self._batches[0]["table"].column_names)
-            batch = {"table": table}
-            self._batches.append(batch if reader.shares_memory else self._store.keep(batch))
+            self._batches.append({"table": table} if reader.shares_memory else self._kept(table))
             self._origins.append((reader, row))
             row += len(table)
             progress.advance(len(table))
@@ -135,6 +128,6 @@ class StagedRows:
         tables = self.tables()
         for place, name in enumerate(tables[0].column_names):
             if len({table.field(place).type for table in tables}) > 1:
-                for batch in self._batches:
-                    text = Cells(batch["table"], name).text()
-                    batch["table"] = batch["table"].set_column(place, name, text)
+                for i, table in enumerate(self.tables()):
+                    text = Cells(table, name).text()
+                    self._batches[i] = self._kept(table.set_column(place, name, text))

@@ -1,8 +1,11 @@
 """Keeping payloads in memory up to a budget, and in mapped files past it."""
 
+import itertools
 import tempfile
 import threading
 import weakref
+from collections.abc import Sequence
+from typing import BinaryIO
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.contents import mapped_copy
@@ -13,32 +16,45 @@ _WORTH_A_FILE = 1 << 16  # bytes
 
 
 class _Counted(Payload):
-    """A dict that can be weakly referenced, so that its bytes are freed from the budget with it."""
+    """A dict that can be weakly referenced, so that its bytes leave the budget when it goes."""
 
 
 class Store:
     def __init__(self, budget: int) -> None:
         self.budget, self.used = budget, 0
-        self._lock = threading.RLock()  # a finalizer can run inside `keep`
+        self._lock = threading.RLock()  # a finalizer can run inside `_claim`
 
-    def keep(self, payload: Payload) -> Payload:
-        size = sum(getattr(value, "nbytes", 0) for value in payload.values())
+    def keep(self, payloads: Sequence[Payload]) -> list[Payload]:
+        """Payloads that will be dropped together. They share a file if they need one."""
+        size = sum(getattr(value, "nbytes", 0) for each in payloads for value in each.values())
         if size < _WORTH_A_FILE:
-            return payload
-        if self._claim(size):
-            counted = _Counted(payload)
-            weakref.finalize(counted, self._claim, -size)
-            return counted
-        try:
-            return read_payload(mapped_copy(lambda out: write_payload(payload, out)))
-        except OSError as error:
-            raise HivemixError(
-                f"cannot write work files in {tempfile.gettempdir()}: {error}. Set TMPDIR to a "
-                "folder with more room."
-            ) from error
+            return list(payloads)
+        if not self._claim(size):
+            return _in_a_file(payloads)
+        first = _Counted(payloads[0])
+        weakref.finalize(first, self._claim, -size)
+        return [first, *payloads[1:]]
 
     def _claim(self, size: int) -> bool:
         with self._lock:
             fits = size < 0 or self.used + size <= self.budget
             self.used += size if fits else 0
             return fits
+
+
+def _in_a_file(payloads: Sequence[Payload]) -> list[Payload]:
+    ends = [0]
+
+    def write(out: BinaryIO) -> None:
+        for payload in payloads:
+            write_payload(payload, out)
+            ends.append(out.tell())
+
+    try:
+        data = mapped_copy(write)
+    except OSError as error:
+        raise HivemixError(
+            f"cannot write work files in {tempfile.gettempdir()}: {error}. Set TMPDIR to a folder "
+            "with more room."
+        ) from error
+    return [read_payload(data[start:stop]) for start, stop in itertools.pairwise(ends)]
