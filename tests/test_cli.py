@@ -82,11 +82,20 @@ def test_an_error_is_one_line_and_leaves_no_file(run, tmp_path, arguments, messa
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
+def heed_ctrl_c():
+    """A test run that was started in the background would pass on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def on_a_terminal(arguments, folder):
     reader, writer = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "CI": ""}
     process = subprocess.Popen(
-        [*HIVEMIX, *arguments.split()], cwd=folder, stderr=writer, env=environment
+        [*HIVEMIX, *arguments.split()],
+        cwd=folder,
+        stderr=writer,
+        env=environment,
+        preexec_fn=heed_ctrl_c,
     )
     os.close(writer)
 
