@@ -68,7 +68,10 @@ class Scorer:
         with self._opened(source, Needs(target.columns(), inherited, labelled=True)) as dataset:
             if set(inherited) & set(dataset.columns):
                 target = trained
-            if dataset.layout not in TEXT_LAYOUTS and not (target.label or target.clicks):
+            if dataset.layout in TEXT_LAYOUTS:
+                if given.columns():
+                    raise HivemixError("LIBSVM and VW lines carry their own labels and weights.")
+            elif not (target.label or target.clicks):
                 raise HivemixError("give the outcome: a label, or clicks and impressions.")
             reports = self._score(dataset, target)
             positives, negatives, pairs = _merge_ranks(self.work.run("rank", uses_up=["tallies"]))

@@ -52,11 +52,19 @@ def features(column, scored=None, **roles):
         ([m.time() for m in MOMENTS], "date", {"c@hour#7"}),
         ([None, *MOMENTS], "date", {"c#"}),
         ([[3, 9], [4]], "array", {"3", "9"}),
+        (["[3, 9]", "[4]"], "array", {"3", "9"}),
+        (["9.3.5", "9.3.4", "8.0.1", *(f"{i}.1" for i in range(20))], "text", {"c#9.3.5"}),
+        (["guest"] * 9 + list(map(str, range(64))), "text", {"c#guest"}),
     ],
 )
 def test_readings_need_no_flags(column, reading, first):
     found, rows = features(column)
     assert (found, set(rows[0])) == (reading, first)
+
+
+def test_decimals_are_not_taken_for_categories_because_of_a_common_word():
+    with pytest.raises(HivemixError, match=r"'unknown' is not a number.*--categorical c"):
+        features(["unknown"] * 99 + [f"{i}.5" for i in range(30)])
 
 
 def test_flags_choose_one_reading():
@@ -119,6 +127,7 @@ def test_feature_arrays_typed_or_printed(column):
         ({"f": "ab", "w": [None, 1]}, {"weight": "w"}, "row 1, column 'w': '' is not a weight"),
         ({"f": "ab"}, {"cross": "f,y"}, "--cross needs feature columns, and 'y'"),
         ({"f": "ab"}, {"cross": "f"}, "two or more"),
+        ({"f": "ab"}, {"categorical": "Y"}, "spell each column one way"),
         ({"f": "ab"}, {"ignore": "g"}, "no column 'g'"),
         ({"f": "ab"}, {"categorical": "f", "numeric": "f"}, "both categorical and numeric"),
     ],

@@ -180,6 +180,7 @@ def test_a_file_of_only_features_keeps_its_empty_rows(tmp_path):
         ("d.vw", VW + "1 -2 |s a\n", "line 401, column 3: '-2' is not an importance"),
         ("d.vw", VW + "1 1 0.3 |s a\n", "Initial predictions are not supported"),
         ("d.vw", VW + "1 a b\n", r"line 401, column 1: .* no '\|'"),
+        ("d.vw", VW + "1|s a\n", "line 401, .* Leave a space before"),
         ("d.vw", VW + "|s a\n", "line 401, column 'label': '' is not a label"),
         ("d.vw", VW.encode() + b"1 |s \xff\n", "line 401: this is not UTF-8"),
         ("d.svm", "# note\n" + LIBSVM + "1 3:1 4", "line 402, column 7: '4' is not a feature"),

@@ -43,6 +43,8 @@ def test_matrices_and_libsvm_text_give_one_model(tmp_path):
     for matrix in (x, x.tocsc(), x.toarray()):
         assert_same(hivemix.train(matrix, y).predict(path), expected.predict(matrix))
     assert expected.evaluate(x, y) == pytest.approx(expected.evaluate(path))
+    with pytest.raises(HivemixError, match="carry their own labels and weights"):
+        expected.evaluate(path, weight="w")
     with pytest.raises(HivemixError, match="trained on libsvm data, so it cannot score table"):
         expected.predict({"0": [1.0]})
 

@@ -25,7 +25,8 @@ class ExampleReader:
         self.layout, self.recipe = layout, recipe
         if target and layout in TEXT_LAYOUTS:
             target = Target(label="label")
-        self.outcomes = OutcomeReader(target) if target else None
+        advice = "Leave a space before the '|', or the label is a tag." if layout == "vw" else ""
+        self.outcomes = OutcomeReader(target, advice) if target else None
 
     def read(self, table: pa.Table) -> tuple[list[Terms], Outcomes | None]:
         if self.layout in TEXT_LAYOUTS:

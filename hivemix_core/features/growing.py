@@ -8,7 +8,7 @@ from hivemix_core.intrinsics import SLACK, copy_bytes
 from hivemix_core.jit import Array, Bytes, Ids, Offsets, OutBytes, OutOffsets, kernel
 
 
-def with_room(array: Array, used: int, needed: int, growth: float = 4) -> Array:
+def with_room(array: Array, used: int, needed: int, growth: float) -> Array:
     if needed <= len(array):
         return array
     larger = np.empty(int(needed * growth), array.dtype)  # pages cost nothing until written
@@ -39,8 +39,10 @@ class GrowingNames:
         """Append the names at `places`, which are distinct."""
         offsets, data = buffers(names)
         used = self._ends[self._size]
-        self._ends = with_room(self._ends, self._size + 1, self._size + 1 + len(places))
-        self._data = with_room(self._data, used, used + _total_length(offsets, places) + SLACK)
+        needed = used + _total_length(offsets, places) + SLACK
+        growth = 3 if self._size else 1  # many are filled only once
+        self._ends = with_room(self._ends, self._size + 1, self._size + 1 + len(places), growth)
+        self._data = with_room(self._data, used, needed, growth)
         _append_names(offsets, data, places, self._ends[self._size :], self._data)
         self._size += len(places)
         return self

@@ -21,6 +21,7 @@ from hivemix_core.layouts import LINE
 
 FEW_VALUES = 16
 RESOLUTIONS = (4, 32)
+_STRAY_WORDS = 4  # distinct ones, among whole numbers
 _CLIPPED_SHARE = 0.001  # at each end
 
 # Read as categories, such numbers would lose their order without a word.
@@ -64,21 +65,20 @@ def _infer_column(cells: Cells, roles: Roles) -> Column:
         return _decimal_column(name, cells.quantities(limit=LARGEST_DECIMAL))
     numbers = cells.numbers()
     counts = np.bincount(numbers.kinds, minlength=INFINITE + 1)
-    present = len(numbers.kinds) - counts[MISSING]
     values = numbers.values[numbers.kinds == NUMBER]
-    if len(values) and not counts[WORD] + counts[PADDED]:
-        if name in roles.categorical or len(np.unique(values)) <= FEW_VALUES:
-            return Column(name, "code")
-    elif name in roles.categorical:
-        return Column(name, "text")
-    elif not len(values) > present / 2 or len(np.unique(values)) <= FEW_VALUES:
-        return _word_column(cells, numbers, roles)
+    all_numbers = len(values) and not counts[WORD] + counts[PADDED]
+    if name in roles.categorical:
+        return Column(name, "code" if all_numbers else "text")
+    distinct = len(np.unique(values))
+    words = len(cells.text().filter(numbers.kinds == WORD).unique()) if counts[WORD] else 0
+    if distinct <= max(FEW_VALUES, words):
+        return Column(name, "code") if all_numbers else _word_column(cells, numbers, roles)
 
     # Mostly numbers. A stray word among them is a mistake, which the executor reports.
     _refuse_dressed_numbers(cells, numbers)
-    if (values != np.floor(values)).any() and counts[WORD] <= present / 10:
+    if (values != np.floor(values)).any() and words <= distinct / 10:
         return _decimal_column(name, numbers.values)
-    if counts[PADDED] or counts[WORD] > max(1, present / 100):
+    if counts[PADDED] or words > _STRAY_WORDS or counts[WORD] > max(1, len(values) / 100):
         return Column(name, "text")  # ids, of which some merely look like numbers
     return Column(name, "whole", _edges(values, whole=True))
 
@@ -90,17 +90,13 @@ def _word_column(cells: Cells, numbers: Numbers, roles: Roles) -> Column:
         return Column(name, "text")
     if pc.all(pc.is_in(pc.ascii_lower(words), pa.array(FLAGS, TEXT))).as_py():
         return Column(name, "flag")
-    if _mostly(words[:1000], ARRAY_AS_TEXT) and not _mostly(words[:1000], r"^\[-?[\d.]+, "):
+    if pc.mean(pc.match_substring_regex(words[:1000], ARRAY_AS_TEXT)).as_py() > 0.9:
         return Column(name, "array")
     if dates.might_be_dates(words) and (column := _date_column(cells, roles.day_first)):
         return column
     if len(words) > FEW_VALUES:
         _refuse_dressed_numbers(cells, numbers)
     return Column(name, "text")
-
-
-def _mostly(text: pa.Array, pattern: str) -> bool:
-    return pc.mean(pc.match_substring_regex(text, pattern)).as_py() > 0.9
 
 
 def _refuse_dressed_numbers(cells: Cells, numbers: Numbers) -> None:

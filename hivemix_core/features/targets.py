@@ -61,8 +61,8 @@ class Outcomes(NamedTuple):
 class OutcomeReader:
     """Reads batch after batch, noting how negatives are written."""
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self, target: Target, advice: str = "") -> None:
+        self.target, self.advice = target, advice
         self.negative_labels: set[int] = set()
 
     def read(self, table: pa.Table, weights: Array = NO_DOUBLES) -> Outcomes:
@@ -93,7 +93,8 @@ class OutcomeReader:
             values[rows] = np.array(known)[words.indices.to_numpy()]
         bad, zeros, minus_ones = _count_labels(values)
         if bad >= 0:
-            cells.refuse_row(bad, "is not a label. Labels are 0/1, -1/+1, yes/no or true/false.")
+            problem = "is not a label. Labels are 0/1, -1/+1, yes/no or true/false."
+            cells.refuse_row(bad, f"{problem} {self.advice}".strip())
         self.negative_labels |= {label for label, n in ((0, zeros), (-1, minus_ones)) if n}
         return values
 

@@ -18,8 +18,6 @@ _LF, _CR, _SPACE, _HASH = b"\n\r #"
 class LinesReader(Reader):
     """Blank lines and comments are not rows: each stays at the tail of the row above it."""
 
-    shares_memory = True
-
     def __init__(self, name: str, data: pa.Buffer, layout: Layout) -> None:
         super().__init__(name)
         self.data, self.layout = data, layout

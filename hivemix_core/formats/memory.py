@@ -13,7 +13,7 @@ from hivemix_core.layouts import FEATURES
 
 
 class MemoryReader(Reader):
-    shares_memory = True
+    allocates = False
 
     def __init__(self, source: Source, needs: Needs) -> None:
         super().__init__("the data")

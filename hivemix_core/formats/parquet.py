@@ -21,7 +21,7 @@ class ParquetReader(Reader):
             shown = ["" if name.startswith("__index_level_") else name for name in names]
             chosen = self.needs.choose(shown, self.name)
             stored = [names[place] for place in chosen.values()]
-            for batch in file.iter_batches(columns=stored):
+            for batch in file.iter_batches(columns=list(set(stored))):
                 yield pa.table([batch[name] for name in stored], list(chosen))
         except (OSError, pa.ArrowException) as error:
             raise HivemixError(f"{self.name} is incomplete, or not Parquet: {error}") from error

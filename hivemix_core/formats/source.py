@@ -45,9 +45,8 @@ class Needs:
     labelled: bool = False
 
     def also(self, names: Sequence[str]) -> "Needs":
-        known = set(map(folded, [*self.required, *self.optional]))
-        more = {folded(name): name for name in names if folded(name) not in known}
-        return replace(self, required=[*self.required, *more.values()])
+        spellings = {folded(name): name for name in (*names, *self.optional, *self.required)}
+        return replace(self, required=[*self.required, *(spellings[folded(n)] for n in names)])
 
     def choose(self, found: Sequence[str], origin: str) -> dict[str, int]:
         """The name and position of each column to read, in the file's order."""
@@ -61,6 +60,8 @@ class Needs:
             elif name in self.required:
                 raise HivemixError(f"{origin} has no column {name!r}. It has {listed(found)}.")
         taken = set(chosen.values())
+        if self.others and len(taken) < len(chosen):  # or a label could slip in as a feature
+            raise HivemixError(f"spell each column one way; these repeat one: {listed([*chosen])}.")
         for place, name in enumerate(map(str.strip, found) if self.others else ()):
             # A column with no name is a spreadsheet's spare one, or the row numbers of pandas.
             if name and place not in taken:
@@ -74,7 +75,7 @@ class Reader(ABC):
     """The rows of one file, or of one object in memory."""
 
     layout: Layout = "table"
-    shares_memory = False  # whether batches are views of a mapped file or of the user's data
+    allocates = True  # False where the batches are views of the user's own data
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -75,9 +75,9 @@ def test_where_equals_filtering_the_file_first(train, predict, model, log, path,
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 def test_written_predictions_are_in_input_order(engine, predict, model, path, tmp_path, name):
     out = tmp_path / name
-    assert model.write_predictions(path, out, keep="id", shards=4, engine=engine) == 900
+    assert model.write_predictions(path, out, keep="id,AD", shards=4, engine=engine) == 900
     written = pd.read_csv(out) if name.endswith("csv") else pd.read_parquet(out)
-    assert list(written) == ["id", "prediction"]
+    assert list(written) == ["id", "AD", "prediction"]
     assert written.id.astype(int).tolist() == list(range(900))
     assert_same(written.prediction, predict(model, path))
 

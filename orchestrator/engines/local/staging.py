@@ -9,13 +9,16 @@ import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.cells import Cells
+from hivemix_core.features.terms import buffers, from_buffers
 from hivemix_core.formats.files import find_files, is_paths, open_file
 from hivemix_core.formats.source import Mapper, Needs, Reader, Source
 from hivemix_core.jit import Array
-from hivemix_core.layouts import Layout
+from hivemix_core.layouts import LINE, TEXT_LAYOUTS, Layout
 from hivemix_core.records import Payload
 from orchestrator.engines.local.store import Store
 from orchestrator.progress import Progress
+
+_BATCHES_IN_A_FILE = 16  # a process can map only so many files
 
 
 class StagedRows:
@@ -111,17 +114,33 @@ class StagedRows:
         wanted = Needs([], [*needs.required, *needs.optional], needs.others)
         chosen = wanted.choose(list(partition), reader.name) if reader.layout == "table" else {}
         constants = {name: list(partition.values())[place] for name, place in chosen.items()}
-        row = 0
+        row, unstored = 0, len(self._batches)
         for table in filter(len, reader.batches(mapper)):
             for name, value in constants.items():
                 if name not in table.column_names:
                     table = table.append_column(name, pa.repeat(value, len(table)))
             if self._batches:
                 table = table.select(self._batches[0]["table"].column_names)
-            self._batches.append({"table": table} if reader.shares_memory else self._kept(table))
+            self._batches.append({"table": table})
             self._origins.append((reader, row))
             row += len(table)
             progress.advance(len(table))
+            if reader.allocates and len(self._batches) - unstored == _BATCHES_IN_A_FILE:
+                self._store_from(unstored)
+                unstored = len(self._batches)
+        if reader.allocates:
+            self._store_from(unstored)
+
+    def _store_from(self, first: int) -> None:
+        batches = self._batches[first:]
+        if self.layout not in TEXT_LAYOUTS:
+            self._batches[first:] = self._store.keep(batches)
+            return
+        # The text is in a mapped file already. Only the places of its lines take memory.
+        lines = [buffers(Cells(batch["table"], LINE).array) for batch in batches]
+        self._batches[first:] = self._store.keep([{"ends": ends} for ends, _ in lines])
+        for batch, (_, text) in zip(self._batches[first:], lines, strict=True):
+            batch["table"] = pa.table([from_buffers(batch["ends"], text)], [LINE])
 
     def _agree_on_types(self) -> None:
         """A column that is typed in one file and text in another is read as text in all."""
