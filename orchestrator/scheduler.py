@@ -79,6 +79,7 @@ def first_epoch(
         owners=owners,
         sgd=learning,
         bias=bias,
+        last_pass=options.epochs == 1,
         **reading,
     )
     totals = {name: total(reports, name) for name in _TOTALS}

@@ -119,9 +119,7 @@ class Scorer:
         terms = packing.survey(work, dataset, 0, roles={}, **reading)["terms"]
         shards = packing.choose_shards(engine, dataset, terms, self.shards)
         owners = packing.choose_owners(engine, len(self.weights), None)
-        packing.pack(
-            work, dataset, self.progress, shards, None, owners=owners, sgd=None, bias=0.0, **reading
-        )
+        packing.pack(work, dataset, self.progress, shards, None, owners=owners, **reading)
         self.progress.begin("Scoring")
         parts = enumerate(self.weights.to_batches(_MODEL_PART_ROWS))
         model = [Record(i, "model", 0, {"table": pa.table(part)}) for i, part in parts]

@@ -10,6 +10,7 @@ from hivemix_core.features.cells import Cells
 from hivemix_core.features.crosses import namespace_terms
 from hivemix_core.features.executor import table_terms
 from hivemix_core.features.feature_arrays import array_terms
+from hivemix_core.features.growing import Scratch
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.sparse_text import parse_lines
 from hivemix_core.features.targets import OutcomeReader, Outcomes, Target
@@ -22,7 +23,7 @@ class ExampleReader:
     """Without a `target`, outcomes are not read, as when scoring."""
 
     def __init__(self, layout: str, recipe: Recipe, target: Target | None) -> None:
-        self.layout, self.recipe = layout, recipe
+        self.layout, self.recipe, self._scratch = layout, recipe, Scratch()
         if target and layout in TEXT_LAYOUTS:
             target = Target(label="label")
         advice = "Leave a space before the '|', or the label is a tag." if layout == "vw" else ""
@@ -30,7 +31,7 @@ class ExampleReader:
 
     def read(self, table: pa.Table) -> tuple[list[Terms], Outcomes | None]:
         if self.layout in TEXT_LAYOUTS:
-            parsed = parse_lines(Cells(table, LINE).array, self.layout)
+            parsed = parse_lines(Cells(table, LINE).array, self.layout, self._scratch)
             labels = pa.table({"label": parsed.labels})
             pieces = namespace_terms(parsed.terms, self.recipe)
             return pieces, self._outcomes(labels, parsed.importances)

@@ -31,6 +31,18 @@ class Growing:
         return self._array[: self.size]
 
 
+class Scratch:
+    """Arrays that serve batch after batch. The system would have to zero new ones each time."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[str, Array] = {}
+
+    def get(self, name: str, size: int, dtype: type) -> Array:
+        """At least `size` items, holding anything."""
+        self._arrays[name] = with_room(self._arrays.get(name, np.empty(0, dtype)), 0, size, 2)
+        return self._arrays[name]
+
+
 class GrowingNames:
     def __init__(self) -> None:
         self._ends, self._data, self._size = np.zeros(1, np.int64), np.empty(0, np.uint8), 0
@@ -40,7 +52,7 @@ class GrowingNames:
         offsets, data = buffers(names)
         used = self._ends[self._size]
         needed = used + _total_length(offsets, places) + SLACK
-        growth = 3 if self._size else 1  # many are filled only once
+        growth = 8 if self._size else 1  # many are filled only once
         self._ends = with_room(self._ends, self._size + 1, self._size + 1 + len(places), growth)
         self._data = with_room(self._data, used, needed, growth)
         _append_names(offsets, data, places, self._ends[self._size :], self._data)

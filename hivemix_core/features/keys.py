@@ -15,7 +15,7 @@ _SALTS = np.array(
 )
 _LOOKAHEAD = 128  # keys; enough to hide a cache miss behind the probes before it
 _KEYS_AT_ONCE = 1 << 17
-_FULLEST = 0.5
+_FULLEST = 0.7
 
 
 def keys_of(names: pa.Array) -> Array:
@@ -75,7 +75,7 @@ class KeyIndex:
             leap = 2 if self._bits < 21 else 1  # a small table is cheaper to skip than to refill
             self._bits = max(int(count / _FULLEST).bit_length(), self._bits + leap)
             self._slots = np.zeros(1 << self._bits, np.uint64)
-            self._keys = with_room(self._keys, self.size, len(self._slots), growth=1)
+            self._keys = with_room(self._keys, self.size, len(self._slots), growth=4)
             unused = np.empty(self.size, np.uint32)
             _insert(self._slots, self._bits, 0, self.keys(), unused, unused)
 

@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from numba import uint64
 
 from hivemix_core.errors import BadValueError, quoted
+from hivemix_core.features.growing import Scratch
 from hivemix_core.features.numbers import COLON, SPACE, read_number, skip_digits
-from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers, room_for
+from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers
 from hivemix_core.intrinsics import (
     SLACK,
     byte_at,
@@ -61,17 +62,20 @@ class ParsedLines(NamedTuple):
     importances: Array
 
 
-def parse_lines(lines: pa.Array, dialect: str) -> ParsedLines:
+def parse_lines(lines: pa.Array, dialect: str, scratch: Scratch | None = None) -> ParsedLines:
+    """The result lasts until `scratch` is used again."""
+    scratch = scratch or Scratch()
     offsets, data = buffers(lines)
     rows, size = len(lines), int(offsets[-1] - offsets[0])
     starts, importances = np.zeros(rows + 1, np.int64), np.ones(rows)
-    label_ends, labels = np.zeros(rows + 1, np.int64), room_for(size)
-    ends, values = np.empty(size // 2 + 2, np.int64), np.empty(size // 2 + 1, np.float32)
+    label_ends, labels = np.zeros(rows + 1, np.int64), scratch.get("labels", size + SLACK, np.uint8)
+    ends = scratch.get("ends", size // 2 + 2, np.int64)
+    values = scratch.get("values", size // 2 + 1, np.float32)
     parse = _parse_vw if dialect == "vw" else _parse_libsvm
     status, room = _NO_ROOM, size
     while status == _NO_ROOM:  # repeating the namespace can make the names longer than the text
         room *= 2
-        names = room_for(room)
+        names = scratch.get("names", room + SLACK, np.uint8)
         outputs = (label_ends, labels, importances, starts, ends, names, values)
         status, row, at = parse(offsets, data, *outputs)
     if status != _DONE:

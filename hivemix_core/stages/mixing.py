@@ -16,24 +16,17 @@ from hivemix_core.records import Inputs, Record, only, report
 from hivemix_core.stages.routes import Routes, paired, read_routes, routes_record, weight_table
 
 
-def learn_and_send(
-    shard: int,
-    block: Block,
-    outcomes: Outcomes,
-    routes: Routes,
-    start: Array,
-    *,
-    seed: int,
-    epoch: int,
-    **settings: Any,
-) -> Generator[Record, None, float]:
+def sgd_epoch(
+    shard: int, block: Block, outcomes: Outcomes, start: Array, seed: int, epoch: int, **more: Any
+) -> tuple[Update, float]:
     order = row_order(len(outcomes.positives), seed, epoch, shard)
-    masses = outcomes.positives, outcomes.negatives
-    update, loss = sgd_pass(block, *masses, start, order, **settings)
+    return sgd_pass(block, outcomes.positives, outcomes.negatives, start, order, **more)
+
+
+def send_update(shard: int, update: Update, routes: Routes) -> Iterator[Record]:
     for owner, places in routes.items():
         parts = (field.take(places) if len(field) else field for field in update)
         yield Record(owner, "updates", shard, Update(*parts)._asdict())
-    return loss
 
 
 def learn(shard: int, inputs: Inputs, *, sgd: dict[str, Any]) -> Iterator[Record]:
@@ -41,7 +34,8 @@ def learn(shard: int, inputs: Inputs, *, sgd: dict[str, Any]) -> Iterator[Record
     block, outcomes = Block(**only(inputs, "block")), Outcomes(**only(inputs, "outcomes"))
     routes = read_routes(inputs, "to_owners")
     start = weight_table(paired(routes, inputs["weights"], "weights"))[:, 0]
-    loss = yield from learn_and_send(shard, block, outcomes, routes, start, **sgd)
+    update, loss = sgd_epoch(shard, block, outcomes, start, **sgd)
+    yield from send_update(shard, update, routes)
     yield report(shard, rows=len(outcomes.positives), loss=loss)
 
 
