@@ -27,7 +27,7 @@ def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None
             out,
             _SCHEMA,
             use_dictionary=False,  # every name is distinct
-            compression={"feature": "snappy", "weight": "none"},
+            compression="none",  # Snappy saves a third of the size, but doubles the time
             write_statistics=False,
             write_page_checksum=True,
         ) as writer,
