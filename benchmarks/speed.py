@@ -43,6 +43,9 @@ def warm_up(logs: Logs) -> None:
         train, test = logs.make(2000, 0, suffix)
         run(*HIVEMIX, "train", train, *label, "--out", model)
         run(*HIVEMIX, "predict", model, test)
+    libsvm = logs.folder / "train.libsvm"
+    libsvm.write_text("1 1:1\n0 2:1\n")
+    run(*HIVEMIX, "train", libsvm, "--out", model)
 
 
 def against_vw(logs: Logs, rows: int, seed: int, repeats: int) -> Iterator[Row]:

@@ -135,6 +135,16 @@ def test_no_header(clean, tmp_path):
         model.predict(write_lines(tmp_path / "unlabelled.tsv", ["a\t1000\t1", "b\t1000\t2"]))
 
 
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("shift", range(0, 30, 6))
+def test_a_long_file_of_quoted_line_breaks(tmp_path, separator, shift):
+    note = 'one\ntwo, "x"\n\nit\'s\tthree\nfour'
+    rows = [("z" * (shift + 1), 0), *[(note, 1), (note, 0)] * 900]
+    model = hivemix.train(write_csv(tmp_path / "d.csv", "note,y", rows, delimiter=separator), "y")
+    assert (model.summary["rows"], model.summary["features"]) == (1801, 2)
+    assert f"note#{note}" in weights_of(model)
+
+
 def test_hives_separator_and_stray_quotes(clean, tmp_path):
     assert_same(fitted(tmp_path / "000000_0", CSV.replace(",", "\x01"), separator="\x01"), clean)
     dump = write_lines(tmp_path / "d.tsv", ["site\ty", *['"big\t1', '5" disk\t0', "c\t1"] * 9])
@@ -169,6 +179,7 @@ def test_a_file_of_only_features_keeps_its_empty_rows(tmp_path):
         ("d.csv", "site,y\na,1\nb,0\nc,-1\n", "both 0 and -1"),
         ("d.csv", "Title\n\nsite,y\na,1\n,\n\nb,x\n", "line 7, column 'y': 'x'"),
         ("d.csv", CSV + "a,1\n", "line 402: the row has 2 fields where the header has 3"),
+        ("d.csv", 'site,y\na,1\n"b,0\nc,1\n', "line 3: a quote"),
         ("d.csv", CSV + "Total,9,200\n", "line 402, column 'y': '200'"),
         ("d.csv", re.sub(r"(\.\d+)", r"\1 kg", CSV), "'1000.0 kg' is a number with a unit"),
         ("d.csv", "y,site\n" + "1,a\n0,b\n" * 9000 + '1,"a\n0,b\n', "line 18002: a quote"),

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from hivemix_core.formats.source import Needs, folded, position_in_name
 
 _LONGEST_PREAMBLE = 100  # rows above the header
+_SURELY_WHOLE = 4096  # characters; a longer head may be only part of its file
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ def _dialects(head: list[str]) -> Iterator[Dialect]:
     import duckdb
 
     lines = [line.rstrip("\r\n") for line in head if line.strip()]
+    if sum(map(len, lines)) > _SURELY_WHOLE:  # the top of a file can end inside a quoted value
+        quotes = itertools.accumulate(line.count('"') for line in lines)
+        whole = max((i + 1 for i, count in enumerate(quotes) if count % 2 == 0), default=0)
+        lines = lines[:whole] if whole > len(lines) / 2 else lines
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="hivemix-") as sample:
         sample.write("\n".join(lines) + "\n")
         sample.flush()
@@ -63,12 +68,19 @@ def _dialects(head: list[str]) -> Iterator[Dialect]:
             except duckdb.Error:
                 continue
             separator, quote, escape, has_header = found
-            # Where the top has no quotes, later rows still may. Where it has stray ones, as in
-            # a dump from Hive, they are text.
-            stray = any(f'{separator}"' in separator + line for line in lines)
-            quoted = quote == '"' or not stray
+            # Where the top has no quotes, later rows still may. Where it has stray ones, as a
+            # dump from Hive can, they are text; but commas cannot do without quoting.
+            quoted = quote == '"' or separator == "," or _quotes_pair_up(lines, separator)
             yield Dialect(separator, quoted, "\\" if escape == "\\" else None, has_header)
     yield Dialect(",")
+
+
+def _quotes_pair_up(lines: list[str], separator: str) -> bool:
+    try:
+        list(Dialect(separator).split(lines, strict=True))
+    except csv.Error:
+        return False
+    return True
 
 
 @functools.cache
