@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
+from hivemix_core.layouts import single_array
 from hivemix_core.records import Payload, Record
 
 PIECE_BYTES = 768 * 1024  # 1 MiB in base64; Thrift cannot fetch a cell over 16 MB
@@ -54,7 +55,7 @@ def read_payload(data: pa.Buffer) -> Payload:
             payload[name] = np.frombuffer(body, field["dtype"]).reshape(field["shape"])
         elif "arrow" in field:
             table = pa.ipc.open_stream(body).read_all()
-            payload[name] = table if field["arrow"] == "table" else _single_array(table[0])
+            payload[name] = table if field["arrow"] == "table" else single_array(table[0])
         else:
             payload[name] = field["value"]
     return payload
@@ -86,7 +87,3 @@ def decode(lines: Iterable[bytes]) -> Iterator[Record]:
 def _record_name(fields: list[bytes]) -> tuple[int, str, int]:
     key, kind, place, _ = fields
     return int(key), kind.decode(), int(place.partition(b".")[0])
-
-
-def _single_array(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

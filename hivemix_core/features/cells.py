@@ -22,6 +22,7 @@ from hivemix_core.features.numbers import (
 from hivemix_core.features.terms import LARGEST_VALUE, TEXT, buffers, from_buffers, room_for
 from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes
 from hivemix_core.jit import Array, Bytes, Offsets, OutBytes, OutDoubles, OutOffsets, helper, kernel
+from hivemix_core.layouts import single_array
 
 MISSING, NUMBER, PADDED, WORD, INFINITE = range(5)  # PADDED is a number with leading zeros: 0042
 
@@ -41,8 +42,7 @@ class Cells:
 
     def __init__(self, table: pa.Table, name: str) -> None:
         self.name = name
-        column = table[name]
-        self.array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        self.array = single_array(table[name])
         self._text: pa.Array | None = None
 
     def text(self) -> pa.Array:

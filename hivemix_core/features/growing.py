@@ -48,7 +48,7 @@ class GrowingNames:
         self._ends, self._data, self._size = np.zeros(1, np.int64), np.empty(0, np.uint8), 0
 
     def extend(self, names: pa.Array, places: Array) -> "GrowingNames":
-        """Append the names at `places`, which are distinct."""
+        """Append the names at `places`."""
         offsets, data = buffers(names)
         used = self._ends[self._size]
         needed = used + _total_length(offsets, places) + SLACK

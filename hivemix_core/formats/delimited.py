@@ -48,7 +48,7 @@ class DelimitedReader(Reader):
         done = 0
         for stop, table in mapper(self._whole_lines, line_chunks(self.body)):
             if table is None:
-                yield from self._from_the_top_of(self.body[done:])
+                yield from self._in_sequence(self.body[done:])
                 return
             yield table
             done = stop
@@ -65,7 +65,7 @@ class DelimitedReader(Reader):
             return span[1], None
         return span[1], self._tidy(table)
 
-    def _from_the_top_of(self, rest: pa.Buffer) -> Iterator[pa.Table]:
+    def _in_sequence(self, rest: pa.Buffer) -> Iterator[pa.Table]:
         # Arrow cannot name a line, and lets a stray quote swallow the rows below it.
         self._check_rows()
         try:
