@@ -22,6 +22,10 @@
   <property><name>hive.user.install.directory</name><value>${cluster.folder}/user</value></property>
   <property><name>hive.repl.rootdir</name><value>${cluster.folder}/repl</value></property>
   <property>
+    <name>hive.query.results.cache.directory</name>
+    <value>${cluster.folder}/results-cache</value>
+  </property>
+  <property>
     <name>javax.jdo.option.ConnectionURL</name>
     <value>jdbc:derby:${cluster.folder}/metastore;create=true</value>
   </property>
