@@ -1,1 +1,1 @@
-"""The layer for Hive TRANSFORM scripts and the HiveQL that calls them. It holds none yet."""
+"""Hive's TRANSFORM scripts, and the `.hql` files that call them."""

@@ -1,6 +1,5 @@
 """The `hivemix` process: a quick start, plain errors and a quick end."""
 
-import gc
 import io
 import os
 import signal
@@ -8,6 +7,7 @@ import sys
 from typing import NoReturn
 
 from hivemix_core.errors import HivemixError
+from hivemix_core.startup import start_quickly
 
 
 def main() -> NoReturn:
@@ -21,22 +21,14 @@ def main() -> NoReturn:
         status = _fail(str(error))
     except MemoryError:
         status = _fail("out of memory. Try a smaller --memory, or fewer --threads.")
+    if "pyspark" in sys.modules:
+        sys.exit(status)  # which stops the JVM in good order
     # Taking numba and Arrow apart object by object would add a fifth to a small job.
     os._exit(status)
 
 
-class _HideUnusedPackages:
-    """No command uses pandas or SciPy. pyarrow and numba would spend half a second on them."""
-
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name in ("pandas", "scipy"):
-            raise ModuleNotFoundError(f"the hivemix command does not load {name}", name=name)
-
-
 def _prepare() -> None:
-    sys.meta_path.insert(0, _HideUnusedPackages())
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin
-    gc.set_threshold(1_000_000)  # imports make many objects and no garbage
+    start_quickly()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

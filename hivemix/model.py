@@ -1,5 +1,6 @@
 """A trained model, and `hivemix.load`."""
 
+import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,30 +11,42 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hivemix import arguments
-from hivemix.arguments import Names, PathLike
+from hivemix.arguments import Names
+from hivemix.places import Conf, PathLike, engine_for, located, output_for
 from hivemix.progress_bars import progress_display
+from hivemix_core.errors import HivemixError
 from hivemix_core.features.terms import BIAS
 from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.source import Source
 from hivemix_core.jit import Array
 from hivemix_core.metrics import probabilities
 from hivemix_core.model_file import read_model, write_model
-from orchestrator.engines.base import Engine
+from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.scoring import Scorer
+from orchestrator.sql.names import Name
+from orchestrator.weights import Weights, deliver, relation_of
 
 
 class Model:
     """A `(feature, weight)` relation, with the settings that say how rows become features.
 
     The scoring methods take the data that `train` does, and these of its options: `where`,
-    `format`, `separator`, `decimal`, `engine`, `shards`, `threads`, `memory` and `progress`.
+    `format`, `separator`, `decimal`, `engine`, `conf`, `shards`, `threads`, `memory` and
+    `progress`. A model in a table stays there, and by default is used on that table's engine.
     """
 
-    def __init__(self, weights: pa.Table, settings: dict[str, Any]) -> None:
-        self.weights, self.settings = weights, settings
+    def __init__(self, weights: Weights, settings: dict[str, Any]) -> None:
+        self._weights, self.settings = weights, settings
+        self._table = None if isinstance(weights, pa.Table) else weights
+        self._file: Path | None = None
 
     def __repr__(self) -> str:
-        return f"<hivemix.Model: {self.settings['learner']}, {len(self.weights):,} weights>"
+        return f"<hivemix.Model: {self.settings['learner']}, {len(self._weights):,} weights>"
+
+    @functools.cached_property
+    def weights(self) -> pa.Table:
+        """For a model in a table, this fetches them all."""
+        return self._table.fetch() if self._table else self._weights
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -42,16 +55,33 @@ class Model:
 
     @property
     def bias(self) -> float:
+        if self._table:
+            return self._table.bias
         return self.weights["weight"][pc.index(self.weights["feature"], BIAS).as_py()].as_py()
 
     def strongest(self, count: int = 20) -> pa.Table:
         """The features with the largest weights, either way."""
+        if self._table:
+            return self._table.strongest(count)
         sizes = pc.abs(self.weights["weight"])
         top = self.weights.take(pc.top_k_unstable(sizes, min(count + 1, len(sizes))))
         return top.filter(pc.not_equal(top["feature"], BIAS)).slice(0, count)
 
-    def save(self, path: PathLike) -> None:
-        write_model(Path(path).expanduser(), self.weights, self.settings)
+    def save(
+        self, path: PathLike, *, engine: Any = None, conf: Conf = None, overwrite: bool = False
+    ) -> None:
+        """To a file; or, with an `engine` that has tables, to a table."""
+        with engine_for(None, self._engine(engine), conf=conf) as on:
+            out = output_for(path, on, overwrite, self._table and self._table.table)
+            if isinstance(out, Path):
+                write_model(out, self.weights, self.settings)
+                self._file = out.absolute()
+                return
+            relation = relation_of(self._weights, on)
+            try:
+                deliver(on, relation, len(self._weights), self.settings, out)
+            finally:
+                on.drop(relation)
 
     def predict(self, data: Any, **options: Any) -> Array:
         """The probability of label 1 for each row, in order."""
@@ -63,14 +93,24 @@ class Model:
             return scorer.margins(source)
 
     def write_predictions(
-        self, data: Any, out: PathLike | BinaryIO, keep: Names = (), **options: Any
+        self,
+        data: Any,
+        out: PathLike | BinaryIO,
+        keep: Names = (),
+        *,
+        overwrite: bool = False,
+        **options: Any,
     ) -> int:
         """Write a `prediction` column after the columns `keep`. Returns the number of rows."""
-        if isinstance(out, str) or hasattr(out, "__fspath__"):
-            out = arguments.output_path(out, data)
-            check_output_name(out)
+        keep = arguments.names_in(keep)
         with self._scoring(data, **options) as (scorer, source):
-            return scorer.write(source, arguments.names_in(keep), out)
+            if not (isinstance(out, str) or hasattr(out, "__fspath__")):
+                return scorer.write_file(source, keep, out)
+            place = output_for(out, scorer.work.engine, overwrite, source.data, self._stored())
+            if not isinstance(place, Path):
+                return scorer.write_table(source, keep, place)
+            check_output_name(place)
+            return scorer.write_file(source, keep, place)
 
     def evaluate(
         self,
@@ -89,25 +129,71 @@ class Model:
         with self._scoring(data, extra_columns=extra, **options) as (scorer, source):
             return scorer.evaluate(source, target)
 
+    def sql(
+        self,
+        table: str,
+        keep: Names = (),
+        *,
+        dialect: str | None = None,
+        weights: str | None = None,
+        features: str = "features",
+    ) -> str:
+        """A query that gives the columns `keep` of `table`, or all, and a `prediction`.
+
+        It reads the model from the table `weights`, or else from where the model is stored.
+        """
+        from orchestrator.sql.scoring_query import scoring_query
+
+        stored = Name.of_table(weights) if weights else self._stored()
+        if stored is None:
+            raise HivemixError("the query must read the model from somewhere. Save it first.")
+        return scoring_query(
+            self.settings,
+            Name.of_table(table),
+            stored,
+            arguments.names_in(keep),
+            dialect or (self._table.engine.dialect if self._table else "duckdb"),
+            features,
+        )
+
+    def _stored(self) -> Name | Path | None:
+        """Where the model was loaded from or last saved, if it is still there."""
+        if self._table:
+            return self._table.table
+        return self._file if self._file and self._file.is_file() else None
+
+    def _engine(self, engine: Any) -> Any:
+        return self._table.engine if engine is None and self._table else engine
+
     @contextmanager
     def _scoring(
         self,
         data: Any,
-        engine: str | Engine = "local",
+        engine: Any = None,
+        conf: Conf = None,
         shards: int | None = None,
         threads: int | None = None,
         memory: int | str | None = None,
         progress: bool = False,
         **reading: Any,
     ) -> Iterator[tuple[Scorer, Source]]:
-        source = Source(data, **reading)
         with (
-            arguments.engine_from(engine, threads, memory) as on,
+            engine_for(data, self._engine(engine), threads, memory, conf) as on,
             progress_display(progress) as bars,
         ):
-            yield Scorer(on, self.weights, self.settings, bars, shards), source
+            source = Source(located(data, on), **reading)
+            yield Scorer(on, self._weights, self.settings, bars, shards), source
 
 
-def load(path: PathLike) -> Model:
-    """Open a model file. It holds data only, so opening one runs no code."""
-    return Model(*read_model(Path(path).expanduser()))
+def load(path: PathLike, *, engine: Any = None, conf: Conf = None) -> Model:
+    """Open a model file or, with an `engine`, a table. It holds data only, so no code runs."""
+    if engine is not None:
+        with engine_for(None, engine, conf=conf) as on:
+            if isinstance(table := located(path, on), Name):
+                from orchestrator.model_table import open_model_table
+
+                assert isinstance(on, SqlEngine)
+                return Model(*open_model_table(on, table))
+    model = Model(*read_model(file := Path(path).expanduser()))
+    model._file = file.absolute()
+    return model

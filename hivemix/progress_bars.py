@@ -1,5 +1,6 @@
 """Progress bars on standard error."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,10 @@ def progress_display(shown: bool) -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 
+    console = Console(stderr=True)
+    if not (console.is_terminal or console.is_jupyter):
+        yield _Log()
+        return
     columns = (
         progress.TextColumn("{task.description:<20}"),
         progress.BarColumn(),
@@ -22,11 +27,18 @@ def progress_display(shown: bool) -> Iterator[Progress]:
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.fields[note]}"),
     )
-    console = Console(stderr=True)
     with progress.Progress(
         *columns, console=console, transient=True, redirect_stdout=False
     ) as bars:
         yield _Bars(bars)
+
+
+class _Log(Progress):
+    """For standard error that goes to a file."""
+
+    def advance(self, units: int, note: str = "") -> None:
+        if note:
+            print(note, file=sys.stderr, flush=True)
 
 
 class _Bars(Progress):

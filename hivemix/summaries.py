@@ -14,6 +14,13 @@ _PHASES = {
 }
 
 
+def epoch_lines(model: Model) -> Iterator[str]:
+    if model.summary["method"] == "ipm":
+        losses = (f"{entry['logloss']:.5f}" for entry in model.settings["history"][-10:])
+        gap = "..., " if len(model.settings["history"]) > 10 else ""
+        yield f"Training log loss by epoch: {gap}{', '.join(losses)}."
+
+
 def training_lines(summary: dict[str, Any]) -> Iterator[str]:
     yield (
         f"Trained on {summary['rows']:,} rows ({_percent(summary['positive_rate'])} positive) "

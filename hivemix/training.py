@@ -1,24 +1,34 @@
 """`hivemix.train`."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal, overload
 
 from hivemix import arguments
-from hivemix.arguments import Names, PathLike, names_in
+from hivemix.arguments import Names, names_in
 from hivemix.model import Model
+from hivemix.places import Conf, PathLike, engine_for, located, output_for
 from hivemix.progress_bars import progress_display
 from hivemix_core.features.recipe import Roles
 from hivemix_core.formats.source import Source
 from orchestrator import scheduler
-from orchestrator.engines.base import Engine
 from orchestrator.options import Options
+from orchestrator.scheduler import Job
 
 
+@overload
+def train(
+    data: Any, label: Any = None, *, dry_run: Literal[False] = ..., **options: Any
+) -> Model: ...
+@overload
+def train(data: Any, label: Any = None, *, dry_run: Literal[True], **options: Any) -> str: ...
 def train(
     data: Any,
     label: Any = None,
     *,
     out: PathLike | None = None,
+    overwrite: bool = False,
+    dry_run: bool = False,
     weight: Any = None,
     clicks: Any = None,
     impressions: Any = None,
@@ -35,33 +45,35 @@ def train(
     seed: int = 0,
     shards: int | None = None,
     owners: int | None = None,
-    engine: str | Engine = "local",
+    engine: Any = None,
+    conf: Conf = None,
     threads: int | None = None,
     memory: int | str | None = None,
     progress: bool = False,
     **reading: str | None,
-) -> Model:
+) -> Model | str:
     """Train a logistic regression: minimise the summed log loss plus `l2` / 2 * |w|^2.
 
     `data` is a path, folder or glob, or a list of them; a pandas or Arrow table, or a dict of
-    columns; or a SciPy or NumPy matrix. `label`, `weight`, `clicks` and `impressions` name columns,
-    or for data in memory may hold a value for each row. `reading` takes `where`, `format`,
-    `separator` and `decimal`. The other arguments are the options of `hivemix train`.
+    columns; a SciPy or NumPy matrix; or a Spark DataFrame or table. `label`, `weight`, `clicks` and
+    `impressions` name columns, or for data in memory may hold a value for each row. `engine` is a
+    name or a SparkSession. `reading` takes `where`, `format`, `separator` and `decimal`. The other
+    arguments are the options of `hivemix train`. A `dry_run` returns the SQL in place of a model.
     """
     target, extra = arguments.target_from(
         label=label, clicks=clicks, impressions=impressions, weight=weight
     )
-    source = Source(data, extra_columns=extra, **reading)
     crosses = arguments.crosses_in(cross)
     roles = Roles(names_in(ignore), names_in(categorical), names_in(numeric), crosses, day_first)
     options = Options(method, learner, epochs, l2, learning_rate, shards, owners, seed)
-    path = None if out is None else arguments.output_path(out, data)
-    with (
-        arguments.engine_from(engine, threads, memory) as opened,
-        progress_display(progress) as bars,
-    ):
-        model = Model(*scheduler.train(opened, source, target, roles, options, bars))
-        if path:
+    with engine_for(data, engine, threads, memory, conf) as on, progress_display(progress) as bars:
+        source = Source(located(data, on), extra_columns=extra, **reading)
+        place = None if out is None else output_for(out, on, overwrite, source.data)
+        job = Job(source, target, roles, options, None if isinstance(place, Path) else place)
+        if dry_run:
+            return scheduler.describe(on, job, bars)
+        model = Model(*scheduler.train(on, job, bars))
+        if isinstance(place, Path):
             bars.begin("Writing the model")
-            model.save(path)
+            model.save(place)
     return model

@@ -15,17 +15,15 @@ from hivemix_core.errors import HivemixError
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "hivemix"
-_SCHEMA = pa.schema({"feature": pa.large_string(), "weight": pa.float64()})
+SCHEMA = pa.schema({"feature": pa.large_string(), "weight": pa.float64()})
 
 
 def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None:
-    header = {"format_version": FORMAT_VERSION, "written_by": __version__, "weights": len(weights)}
-    metadata = json.dumps(header | {"settings": settings, "checksum": _checksum(settings)})
     with (
         replacing(path) as out,
         pq.ParquetWriter(
             out,
-            _SCHEMA,
+            SCHEMA,
             use_dictionary=False,  # every name is distinct
             compression="none",  # Snappy saves a third of the size, but doubles the time
             write_statistics=False,
@@ -33,7 +31,7 @@ def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None
         ) as writer,
     ):
         writer.write_table(weights)
-        writer.add_key_value_metadata({_METADATA_KEY: metadata})
+        writer.add_key_value_metadata({_METADATA_KEY: header_of(len(weights), settings)})
 
 
 def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
@@ -45,16 +43,8 @@ def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
             metadata = (file.metadata.metadata or {}).get(_METADATA_KEY.encode())
             if metadata is None:
                 raise HivemixError(f"{path} is a Parquet file, but not a hivemix model.")
-            header = json.loads(metadata)
-            if header["format_version"] > FORMAT_VERSION:
-                raise HivemixError(
-                    f"{path} has format version {header['format_version']}, and this hivemix reads "
-                    f"up to {FORMAT_VERSION}. Upgrade hivemix."
-                )
-            weights = file.read(_SCHEMA.names).cast(_SCHEMA).replace_schema_metadata()
-            expected, settings = header["weights"], header["settings"]
-            if header["checksum"] != _checksum(settings):
-                raise ValueError("its settings do not match their checksum")
+            expected, settings = read_header(metadata, str(path))
+            weights = file.read(SCHEMA.names).cast(SCHEMA).replace_schema_metadata()
     except HivemixError:
         raise
     except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
@@ -63,6 +53,24 @@ def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
     if len(weights) != expected or not finite:
         raise HivemixError(f"{damaged}: some of its weights are missing.")
     return weights, settings
+
+
+def header_of(count: int, settings: dict[str, Any]) -> str:
+    header = {"format_version": FORMAT_VERSION, "written_by": __version__, "weights": count}
+    return json.dumps(header | {"settings": settings, "checksum": _checksum(settings)})
+
+
+def read_header(text: bytes, origin: str) -> tuple[int, dict[str, Any]]:
+    """The number of weights, and the settings."""
+    header = json.loads(text)
+    if header["format_version"] > FORMAT_VERSION:
+        raise HivemixError(
+            f"{origin} has format version {header['format_version']}, and this hivemix reads "
+            f"up to {FORMAT_VERSION}. Upgrade hivemix."
+        )
+    if header["checksum"] != _checksum(header["settings"]):
+        raise ValueError("its settings do not match their checksum")
+    return header["weights"], header["settings"]
 
 
 def _checksum(settings: dict[str, Any]) -> int:

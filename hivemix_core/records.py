@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 Payload = dict[str, Any]
 """NumPy arrays, Arrow arrays and tables, and JSON values, by name. Never changed once emitted."""
 
+REPORT = "(report)"  # begins a report where it has to pass for a feature's name
+
 
 class Record(NamedTuple):
     key: int  # the shard or owner that it is for

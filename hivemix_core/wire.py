@@ -61,13 +61,17 @@ def read_payload(data: pa.Buffer) -> Payload:
     return payload
 
 
-def encode(record: Record) -> Iterator[bytes]:
+def payload_bytes(payload: Payload) -> pa.Buffer:
     out = pa.BufferOutputStream()
-    write_payload(record.payload, out)
-    body = out.getvalue()
+    write_payload(payload, out)
+    return out.getvalue()
+
+
+def encode(record: Record) -> Iterator[bytes]:
+    body = payload_bytes(record.payload)
     sealed = b"".join([body, zlib.crc32(body).to_bytes(4, "little")])
     for piece, start in enumerate(range(0, len(sealed), PIECE_BYTES)):
-        head = f"{record.key}\t{record.kind}\t{record.part:09}.{piece:06}\t"
+        head = f"{record.key}\t{record.kind}\t{record.part:015}.{piece:06}\t"
         yield head.encode() + base64.b64encode(sealed[start : start + PIECE_BYTES]) + b"\n"
 
 

@@ -1,14 +1,10 @@
-"""The loop that runs a stage in a process of its own: sorted lines in, lines out.
-
-python -m hivemix_core.worker STAGE PARAMETERS.json
-"""
+"""Running a stage in a process of its own, where an engine may lose output and error messages."""
 
 import itertools
-import json
+import os
 import sys
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn
 
 from hivemix_core import wire
 from hivemix_core.errors import BadValueError, HivemixError
@@ -29,17 +25,55 @@ def work(stage: str, parameters: dict[str, Any], records: Iterable[Record]) -> I
             yield Record(key, "error", 0, {"arguments": error.args})
 
 
-def error_from(payload: Payload) -> HivemixError:
+def error_from(stage: str, payload: Payload) -> HivemixError:
     """The exception behind a record of kind `error`."""
     arguments = payload["arguments"]
-    return BadValueError(*arguments) if len(arguments) > 1 else HivemixError(*arguments)
+    return BadValueError(*arguments) if len(arguments) > 1 else step_failed(stage, *arguments)
 
 
-def main(stage: str, parameters_file: str) -> None:
-    parameters = json.loads(Path(parameters_file).read_bytes())
-    for record in work(stage, parameters, wire.decode(sys.stdin.buffer)):
-        sys.stdout.buffer.writelines(wire.encode(record))
+def step_failed(step: str, message: str) -> HivemixError:
+    return HivemixError(f"the {step} step failed: {message}")
 
 
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+def serve(stage: str, parameters: dict[str, Any]) -> NoReturn:
+    """Sorted lines in, lines out, and last a `trailer` that counts both."""
+    keys: list[int] = []
+    counts = {"read": 0, "written": 0}
+
+    def received() -> Iterator[Record]:
+        for key, group in itertools.groupby(wire.decode(sys.stdin.buffer), lambda r: r.key):
+            keys.append(key)
+            records = list(group)
+            places = [(record.kind, record.part) for record in records]
+            if key in keys[:-1] or places != sorted(set(places)):
+                raise HivemixError(f"the records of key {key} came out of order.")
+            counts["read"] += len(records)
+            yield from records
+
+    def write(kind: str, payload: Payload) -> None:
+        # No two tasks share a first key, so their trailers stay apart.
+        sys.stdout.buffer.writelines(wire.encode(Record(keys[0] if keys else 0, kind, 1, payload)))
+
+    def job() -> None:
+        for record in work(stage, parameters, received()):
+            sys.stdout.buffer.writelines(wire.encode(record))
+            counts["written"] += 1
+        if keys:
+            write("trailer", counts)
+
+    run_script(job, lambda message: write("error", {"arguments": [message]}))
+
+
+def run_script(job: Callable[[], None], report_error: Callable[[str], None] | None) -> NoReturn:
+    """With no scheduler to `report_error` to, an error fails the task."""
+    try:
+        job()
+    except Exception as error:
+        message = str(error) if isinstance(error, HivemixError) else repr(error)
+        if report_error is None or isinstance(error, BrokenPipeError):
+            sys.exit(f"hivemix: error: {message}")
+        report_error(message)
+        while sys.stdin.buffer.read(1 << 20):  # or the engine would report only a broken pipe
+            pass
+    sys.stdout.flush()
+    os._exit(0)  # taking numba and Arrow apart is slow, and every task would pay for it

@@ -7,9 +7,10 @@ from typing import Any
 
 from hivemix_core.errors import BadValueError, HivemixError
 from hivemix_core.records import Payload
+from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset, Engine
 from orchestrator.progress import Progress
-from orchestrator.workspace import Reports, Workspace, check_count, total
+from orchestrator.workspace import Workspace
 
 # Below the first figure a second task costs more than it saves; the second bounds a task.
 _SHARD_TERMS = (200_000, 64_000_000)
@@ -44,14 +45,15 @@ def pack(
     progress: Progress,
     shards: int,
     seed: int | None,
+    stage: str = "pack",
     **parameters: Any,
 ) -> Reports:
     progress.begin("Packing rows", dataset.rows)
     work.set("rows", [dataset.deal(shards, seed)])
     rows = -(-dataset.rows // shards)
     with _placing_errors(dataset):
-        reports = work.run("pack", uses_up=["rows"], layout=dataset.layout, rows=rows, **parameters)
-    check_count("pack", "rows", total(reports, "rows"), dataset.rows)
+        reports = work.run(stage, uses_up=["rows"], layout=dataset.layout, rows=rows, **parameters)
+    check_count(stage, "rows", total(reports, "rows"), dataset.rows)
     if len({label for report in reports for label in report.get("negative_labels", [])}) > 1:
         raise HivemixError("the labels hold both 0 and -1. Write every negative the same way.")
     return reports

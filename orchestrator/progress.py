@@ -9,3 +9,6 @@ class Progress:
 
     def advance(self, units: int, note: str = "") -> None:
         """More units of the present activity are done."""
+
+    def epoch_done(self, epoch: int, logloss: float, **more: object) -> None:
+        self.advance(1, f"epoch {epoch}, log loss {logloss:.5f}")

@@ -1,13 +1,12 @@
 """Scoring rows with a model: pack them, fetch their weights from the owners, and make one pass."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
-import pyarrow as pa
 
 from hivemix_core import metrics
 from hivemix_core.errors import HivemixError
@@ -15,20 +14,22 @@ from hivemix_core.features.targets import Target
 from hivemix_core.formats.source import Needs, Source, position_in_name
 from hivemix_core.jit import Array
 from hivemix_core.layouts import TEXT_LAYOUTS
-from hivemix_core.records import Record
 from orchestrator import packing
+from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset, Engine
 from orchestrator.progress import Progress
-from orchestrator.workspace import Reports, Workspace, check_count, total
+from orchestrator.weights import Weights, relation_of
+from orchestrator.workspace import Workspace
 
-_MODEL_PART_ROWS = 1 << 19
+if TYPE_CHECKING:
+    from orchestrator.tables import Destination
 
 
 class Scorer:
     def __init__(
         self,
         engine: Engine,
-        weights: pa.Table,
+        weights: Weights,
         settings: dict[str, Any],
         progress: Progress,
         shards: int | None = None,
@@ -46,14 +47,23 @@ class Scorer:
             self._score(dataset, None)
             return np.concatenate([r.payload["margins"] for r in self.work.collect("margins")])
 
-    def write(self, source: Source, keep: Sequence[str], out: Path | BinaryIO) -> int:
+    def write_file(self, source: Source, keep: Sequence[str], out: Path | BinaryIO) -> int:
         """Write the predictions, and return how many there are."""
-        if "prediction" in keep:
-            raise HivemixError("cannot keep a column named 'prediction' beside the new one.")
+        from hivemix_core.formats import output
+
         with self._opened(source, Needs(list(keep))) as dataset:
-            self._score(dataset, None)
-            self.progress.begin("Writing predictions", dataset.rows)
-            dataset.write_predictions(self.work.relations["margins"][0], keep, out)
+            self._predict(dataset, keep)
+            tables = (record.payload["table"] for record in self.work.collect("predictions"))
+            if isinstance(out, Path):
+                output.write_table(out, tables, self.work.engine.map)
+            else:
+                output.write_delimited(out, tables, ",", self.work.engine.map)
+            return dataset.rows
+
+    def write_table(self, source: Source, keep: Sequence[str], into: "Destination") -> int:
+        """A table's rows have no order to be matched by, so by default every column is kept."""
+        with self._opened(source, Needs(list(keep), others=not keep)) as dataset:
+            into.write(self._predict(dataset, keep or dataset.columns), dataset.rows)
             return dataset.rows
 
     def evaluate(self, source: Source, given: Target) -> dict[str, Any]:
@@ -91,17 +101,19 @@ class Scorer:
     def _opened(self, source: Source, needs: Needs) -> Iterator[Dataset]:
         self.progress.begin("Reading rows")
         features = self._feature_columns()
-        needs = replace(needs, required=[*features, *needs.required], others=not features)
-        dataset = self.work.engine.open(source, needs, self.progress)
-        if (dataset.layout == "table") != (self.settings["layout"] == "table"):
-            raise HivemixError(
-                f"the model was trained on {self.settings['layout']} data, so it cannot score "
-                f"{dataset.layout} data."
-            )
-        try:
-            yield dataset
-        finally:
-            self.work.clear()
+        needs = replace(
+            needs, required=[*features, *needs.required], others=needs.others or not features
+        )
+        with closing(self.work.engine.open(source, needs, self.progress)) as dataset:
+            if (dataset.layout == "table") != (self.settings["layout"] == "table"):
+                raise HivemixError(
+                    f"the model was trained on {self.settings['layout']} data, so it cannot score "
+                    f"{dataset.layout} data."
+                )
+            try:
+                yield dataset
+            finally:
+                self.work.clear()
 
     def _feature_columns(self) -> list[str]:
         names = [column["name"] for column in self.settings["recipe"]["columns"]]
@@ -113,6 +125,17 @@ class Scorer:
             names.append(max(everything, key=position_in_name))
         return names
 
+    def _predict(self, dataset: Dataset, keep: Sequence[str]) -> str:
+        if "prediction" in keep:
+            raise HivemixError(
+                "cannot keep a column named 'prediction' beside the new one. Name others in --keep."
+            )
+        shards = len(self._score(dataset, None))
+        self.progress.begin("Writing predictions", dataset.rows)
+        predictions = dataset.predictions(self.work.relations["margins"][0], shards, keep)
+        self.work.set("predictions", [predictions])
+        return predictions
+
     def _score(self, dataset: Dataset, target: Target | None) -> Reports:
         work, engine = self.work, self.work.engine
         reading = {"recipe": self.settings["recipe"], "target": target and asdict(target)}
@@ -121,11 +144,10 @@ class Scorer:
         owners = packing.choose_owners(engine, len(self.weights), None)
         packing.pack(work, dataset, self.progress, shards, None, owners=owners, **reading)
         self.progress.begin("Scoring")
-        parts = enumerate(self.weights.to_batches(_MODEL_PART_ROWS))
-        model = [Record(i, "model", 0, {"table": pa.table(part)}) for i, part in parts]
-        work.set("model", [engine.put(model)])
+        work.set("model", [relation_of(self.weights, engine)])
         work.run("load", uses_up=["model"], owners=owners)
-        work.run("look_up", uses_up=["owned", "keys"])
+        owned = work.run("look_up", uses_up=["owned", "keys"])
+        check_count("look-up", "weights", total(owned, "weights"), len(self.weights))
         reports = work.run(
             "score",
             uses_up=["block", "outcomes", "to_owners", "weights"],

@@ -11,6 +11,20 @@ from orchestrator.options import Options
 
 
 @dataclass
+class Setup:
+    """What the survey settles, before any row is packed."""
+
+    options: Options
+    reading: dict[str, Any]  # the recipe and the target
+    sgd: dict[str, Any]
+    mix: str
+    bias: float
+    shards: int
+    owners: int
+    database: list[str]  # for work tables; empty for the session's own
+
+
+@dataclass
 class Packed:
     """Facts about the packed data."""
 

@@ -4,7 +4,9 @@ from hivemix_core.errors import HivemixError
 
 SUPPORTED = {
     "local": {"lbfgs": ("logistic",), "ipm": ("logistic",)},
+    "spark": {"lbfgs": ("logistic",), "ipm": ("logistic",)},
 }
+RELATIONAL = {("spark", "ipm")}  # these run as queries; the rest use the packed plan
 
 
 def check_supported(engine: str, method: str = "lbfgs", learner: str = "logistic") -> None:

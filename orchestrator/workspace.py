@@ -1,13 +1,16 @@
-"""A job's relations on an engine, by kind, and the checks on what its stages report."""
+"""A job's relations on an engine, by kind."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hivemix_core.errors import HivemixError
-from hivemix_core.records import Payload, Record
+from hivemix_core.records import Record
+from orchestrator.checks import Reports
 from orchestrator.engines.base import Engine
+from orchestrator.engines.sql_engine import SqlEngine
+from orchestrator.sql.names import Name
 
-Reports = list[Payload]
+_TABLE = "table "  # begins a work table's kind, and its entries
 
 
 class Workspace:
@@ -40,6 +43,12 @@ class Workspace:
         self.relations.setdefault("stale", []).extend(replaced)
         self.relations[kind] = names
 
+    def set_table(self, kind: str, table: Name) -> None:
+        self.set(_TABLE + kind, [_TABLE + json.dumps(table.parts)])
+
+    def table(self, kind: str) -> Name:
+        return _table_of(*self.relations[_TABLE + kind])
+
     def sweep(self) -> None:
         self.drop("stale")
 
@@ -50,17 +59,20 @@ class Workspace:
     def drop(self, *kinds: str) -> None:
         for kind in kinds:
             for name in self.relations.pop(kind, []):
-                self.engine.drop(name)
+                if name.startswith(_TABLE):
+                    self._drop_table(_table_of(name))
+                else:
+                    self.engine.drop(name)
 
     def clear(self) -> None:
         self.drop(*self.relations)
 
+    def _drop_table(self, table: Name) -> None:
+        from orchestrator import tables  # which imports sqlglot, and that takes a tenth of a second
 
-def total(reports: Reports, fact: str) -> Any:
-    return sum(report[fact] for report in reports)
+        assert isinstance(self.engine, SqlEngine)
+        tables.drop(self.engine, table)
 
 
-def check_count(stage: str, what: str, found: int, expected: int) -> None:
-    """Engines can lose or repeat records without a word."""
-    if found != expected:
-        raise HivemixError(f"the {stage} step accounted for {found:,} of {expected:,} {what}.")
+def _table_of(entry: str) -> Name:
+    return Name(tuple(json.loads(entry.removeprefix(_TABLE))))

@@ -24,7 +24,7 @@ class PipedEngine(LocalEngine):
         output = self.pipe(stage, json.dumps(parameters), b"".join(lines))
         kinds = by_kind(wire.decode(sorted(output.splitlines())))
         for record in kinds.get("error", ()):
-            raise worker.error_from(record.payload)
+            raise worker.error_from(stage, record.payload)
         return {kind: self.put(records) for kind, records in kinds.items()}
 
     def pipe(self, stage, parameters, text):

@@ -53,7 +53,7 @@ def test_the_worker_command_gives_the_model_that_threads_do(tmp_path):
             worker = [
                 sys.executable,
                 "-m",
-                "hivemix_core.worker",
+                "hive_udfs.stage",
                 stage,
                 tmp_path / "parameters.json",
             ]

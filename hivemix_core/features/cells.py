@@ -27,9 +27,9 @@ from hivemix_core.layouts import single_array
 MISSING, NUMBER, PADDED, WORD, INFINITE = range(5)  # PADDED is a number with leading zeros: 0042
 
 # Only among numbers do these mean "missing". Among words, NA is Namibia.
-_NOT_AVAILABLE = ["na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-"]
-_INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
-_MOST_ZEROS = 40  # that writing out an exponent may add
+NOT_AVAILABLE = ["na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-"]
+INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
+MOST_ZEROS = 40  # that writing out an exponent may add
 
 
 class Numbers(NamedTuple):
@@ -72,7 +72,7 @@ class Cells:
         _read_numbers(*buffers(self.text()), values, kinds)
         if len(rows := np.flatnonzero(kinds == WORD)):
             words = pc.ascii_lower(pc.ascii_trim_whitespace(self.text().take(rows)))
-            for kind, spellings in ((MISSING, _NOT_AVAILABLE), (INFINITE, _INFINITIES)):
+            for kind, spellings in ((MISSING, NOT_AVAILABLE), (INFINITE, INFINITIES)):
                 found = pc.is_in(words, pa.array(spellings, TEXT))
                 kinds[rows[found.to_numpy(zero_copy_only=False)]] = kind
         return Numbers(values, kinds)
@@ -96,7 +96,7 @@ class Cells:
         head = np.frombuffer(prefix.encode(), np.uint8)
         kinds = np.empty(0, np.uint8) if numbers is None else numbers.kinds
         room = offsets[-1] - offsets[0] + len(self.array) * len(head)
-        room += len(kinds) * (_MOST_ZEROS + 2)
+        room += len(kinds) * (MOST_ZEROS + 2)
         ends, out = np.zeros(len(offsets), np.int64), room_for(room)
         _spell(offsets, data, kinds, np.pad(head, (0, SLACK)), len(head), ends, out)
         return from_buffers(ends, out)
@@ -176,7 +176,7 @@ def _write_plainly(data: Array, start: int, stop: int, out: Array, at: int) -> i
     point = skip_digits(data, first, stop)
     last = skip_digits(data, point + 1, stop) if point < stop and data[point] == POINT else point
     exponent = read_exponent(data, last, stop)[0]
-    if abs(exponent) > _MOST_ZEROS:
+    if abs(exponent) > MOST_ZEROS:
         return copy_bytes(data, start, stop, out, at)
     while first < last and (data[first] == ZERO or first == point):
         first += 1

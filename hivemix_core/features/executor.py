@@ -92,15 +92,15 @@ def _date_terms(column: Column, parts: Array) -> Iterator[Terms]:
     yield where_present(month >= 0, names("month"), month)
 
 
+def bucket_names(column: Column, resolution: str) -> list[str]:
+    bounds = ["-inf", *(repr(edge).removesuffix(".0") for edge in column.edges[resolution]), "inf"]
+    return [f"{column.name}@{resolution}#[{a},{b})" for a, b in itertools.pairwise(bounds)]
+
+
 def _buckets(column: Column, resolution: str, values: Array) -> tuple[list[str], Array]:
-    edges = column.edges[resolution]
-    bounds = ["-inf", *(repr(edge).removesuffix(".0") for edge in edges), "inf"]
-    names = [
-        f"{column.name}@{resolution}#[{low},{high})" for low, high in itertools.pairwise(bounds)
-    ]
     picks = np.empty(len(values), np.uint32)
-    _count_edges_below(values, np.array(edges, float), picks)
-    return names, picks
+    _count_edges_below(values, np.array(column.edges[resolution], float), picks)
+    return bucket_names(column, resolution), picks
 
 
 @kernel

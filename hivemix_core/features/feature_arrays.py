@@ -32,6 +32,22 @@ def holds_arrays(kind: pa.DataType) -> bool:
     return isinstance(kind, lists) or pa.types.is_map(kind)
 
 
+def array_type(kind: pa.DataType) -> str:
+    """What SQL must know to take such a column apart. A printed array is one of names."""
+    if pa.types.is_map(kind):
+        return "map"
+    items = kind.value_type if holds_arrays(kind) else TEXT
+    if pa.types.is_struct(items):
+        return "pairs"
+    return (
+        "vector"
+        if pa.types.is_floating(items)
+        else "ids"
+        if pa.types.is_integer(items)
+        else "names"
+    )
+
+
 def array_terms(cells: Cells) -> Terms:
     lists = cells.array if holds_arrays(cells.array.type) else _from_text(cells)
     if pa.types.is_map(lists.type):

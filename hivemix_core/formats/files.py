@@ -17,6 +17,7 @@ from hivemix_core.formats.source import Needs, Reader, Source, positions_of
 
 _BY_SUFFIX = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".vw": "vw"}
 _BY_SUFFIX |= dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm")
+FILE_SUFFIXES = {*_BY_SUFFIX, *DECOMPRESSORS, ".txt", ".pq", ".dat", ".bin", ".json", ".orc"}
 _NUMBER = rb"[-+.0-9eE]+"
 _VW_LINE = re.compile(rb"\s*(%b\s+(%b\s+)?[^\s|]*|'\S*\s*)?\|" % (_NUMBER, _NUMBER))
 _LIBSVM_LINE = re.compile(rb"\s*(%b\s+)?(qid:\S+\s+)?\d+:%b(\s|$)" % (_NUMBER, _NUMBER))
@@ -30,6 +31,11 @@ class DataFile(NamedTuple):
 def is_paths(data: Any) -> bool:
     items = data if isinstance(data, list | tuple) else [data]
     return bool(items) and all(isinstance(item, str | os.PathLike) for item in items)
+
+
+def is_urls(data: Any) -> bool:
+    items = data if isinstance(data, list | tuple) else [data]
+    return is_paths(data) and all(re.match(r"\w+://", os.fspath(item)) for item in items)
 
 
 def find_files(data: Any) -> list[DataFile]:

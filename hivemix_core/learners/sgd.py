@@ -1,12 +1,13 @@
 """One AdaGrad pass over a shard."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import float32, uint64
 
 from hivemix_core.features.block import Block
+from hivemix_core.features.targets import Outcomes
 from hivemix_core.intrinsics import prefetch
 from hivemix_core.jit import (
     NO_DOUBLES,
@@ -22,6 +23,8 @@ from hivemix_core.jit import (
 from hivemix_core.learners import logistic
 
 PRIOR = 2.0  # the squared-gradient mass that every weight starts with
+_RATE = 0.1
+_SHORT_ROW = 24  # features
 _LARGE_SHARD = 1 << 19
 _RUN = 8  # rows that a large shard keeps together, which saves most of the cache misses
 
@@ -32,6 +35,33 @@ class Update(NamedTuple):
     change: Array
     mass: Array  # the sum of its squared gradients; 0 if it did not occur
     scale: Array  # the largest size of its values, at least 1; empty when all are 1
+
+
+def row_size(block: Block) -> float:
+    """The mean number of features in a row, where a value below 1 counts as its square."""
+    size = np.sum(np.abs(block.values).clip(max=1) ** 2) if len(block.values) else len(block.ids)
+    return float(size) / max(len(block.starts) - 1, 1)
+
+
+def default_rate(row_size: float) -> float:
+    """A row's features all move together, so at one rate long rows would overshoot."""
+    return round(_RATE * math.sqrt(_SHORT_ROW / max(row_size, _SHORT_ROW)), 6)
+
+
+def sgd_epoch(
+    shard: int,
+    block: Block,
+    outcomes: Outcomes,
+    start: Array,
+    seed: int,
+    epoch: int,
+    rate: float,
+    **more: Any,
+) -> tuple[Update, float]:
+    """Each epoch has its own order of the rows, and a lower rate."""
+    order = row_order(len(outcomes.positives), seed, epoch, shard)
+    rate /= math.sqrt(epoch)
+    return sgd_pass(block, outcomes.positives, outcomes.negatives, start, order, rate, **more)
 
 
 def row_order(rows: int, seed: int, epoch: int, shard: int) -> Array:

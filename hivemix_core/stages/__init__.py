@@ -14,10 +14,11 @@ Stage = Callable[..., Iterator[Record]]
 _MODULES = {
     "survey": ["survey"],
     "pack": ["pack"],
+    "relational": ["examples"],
     "mixing": ["learn", "mix"],
     "owner": ["spread", "step", "sum_up", "export"],
     "gradient": ["hold_out", "gradient"],
-    "scoring": ["load", "look_up", "score", "rank"],
+    "scoring": ["load", "look_up", "score", "attach", "rank"],
 }
 
 

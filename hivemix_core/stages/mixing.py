@@ -11,16 +11,9 @@ from hivemix_core.features.keys import KeyIndex, bias_key
 from hivemix_core.features.targets import Outcomes
 from hivemix_core.jit import Array
 from hivemix_core.learners import vectors
-from hivemix_core.learners.sgd import PRIOR, Update, row_order, sgd_pass
+from hivemix_core.learners.sgd import PRIOR, Update, sgd_epoch
 from hivemix_core.records import Inputs, Record, only, report
 from hivemix_core.stages.routes import Routes, paired, read_routes, routes_record, weight_table
-
-
-def sgd_epoch(
-    shard: int, block: Block, outcomes: Outcomes, start: Array, seed: int, epoch: int, **more: Any
-) -> tuple[Update, float]:
-    order = row_order(len(outcomes.positives), seed, epoch, shard)
-    return sgd_pass(block, outcomes.positives, outcomes.negatives, start, order, **more)
 
 
 def send_update(shard: int, update: Update, routes: Routes) -> Iterator[Record]:

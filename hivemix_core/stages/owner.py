@@ -105,6 +105,7 @@ def export(owner: int, inputs: Inputs, *, accepted: list[bool], bias: float) -> 
     kept[:biases] = True
     table = pa.table({"feature": only(inputs, "names")["names"], "weight": weights})
     yield Record(owner, "model", 0, {"table": table if kept.all() else table.filter(kept)})
+    yield report(owner, weights=int(kept.sum()))
 
 
 def _try(owner: int, inputs: Inputs, weights: Array, offset: Array) -> Iterator[Record]:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from hivemix_core.features.block import BlockBuilder
+from hivemix_core.features.block import Block, BlockBuilder
 from hivemix_core.features.examples import ExampleReader, naming_rows
 from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import split_by_owner
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Outcomes, Target
-from hivemix_core.jit import Array
+from hivemix_core.learners.sgd import sgd_epoch
 from hivemix_core.records import Inputs, Record, report
-from hivemix_core.stages.mixing import send_update, sgd_epoch
+from hivemix_core.stages.mixing import send_update
 from hivemix_core.stages.routes import routes_record
 
 
@@ -38,15 +38,15 @@ def pack(
     reader = ExampleReader(layout, Recipe.from_plain(recipe), wanted)
     builder = BlockBuilder(rows, keep_names=sgd is not None)
     may_hold_out = sgd is not None and not last_pass
-    outcomes, row_ids = _read(inputs["rows"], reader, builder, rows, keep_ids=may_hold_out)
+    # Ids only seed random choices here, so they may wrap around.
+    row_ids = Growing(np.uint32, rows) if may_hold_out else None
+    outcomes = read_shard(inputs["rows"], reader, builder, rows, row_ids)
     block, keys = builder.block(), builder.index.keys()
     names = builder.names and builder.names.array()
     # Fresh memory is slow to touch, so each large array goes as soon as the next can reuse it.
     del builder
 
-    facts: dict[str, Any] = {"rows": len(block.starts) - 1, "terms": len(block.ids)}
-    if reader.outcomes:
-        facts |= outcomes.totals() | {"negative_labels": sorted(reader.outcomes.negative_labels)}
+    facts = shard_facts(block, outcomes, reader)
     if sgd:
         start = np.zeros(len(keys), np.float32)
         start[0] = bias
@@ -54,8 +54,8 @@ def pack(
     if not last_pass:
         yield Record(shard, "block", 0, block._asdict())
         yield Record(shard, "outcomes", 0, outcomes._asdict())
-    if may_hold_out:
-        yield Record(shard, "row_ids", 0, {"ids": row_ids})
+    if row_ids:
+        yield Record(shard, "row_ids", 0, {"ids": row_ids.array()})
     del block, outcomes
 
     routes = dict(enumerate(split_by_owner(keys, owners)))
@@ -68,22 +68,28 @@ def pack(
     yield report(shard, **facts)
 
 
-def _read(
+def read_shard(
     batches: Iterable[Record],
     reader: ExampleReader,
     builder: BlockBuilder,
     rows: int,
-    keep_ids: bool,
-) -> tuple[Outcomes, Array]:
+    row_ids: Growing | None,
+) -> Outcomes:
     """Give every batch to the builder. The outcomes are empty if the reader has no target."""
     columns = [Growing(np.float32, rows) for _ in Outcomes._fields]
-    row_ids = Growing(np.uint32, rows)  # they only seed random choices, so they may wrap around
     for record in batches:
         with naming_rows(record.payload["ids"]):
             pieces, outcomes = reader.read(record.payload["table"])
         builder.add(pieces)
-        if keep_ids:
+        if row_ids:
             row_ids.extend(record.payload["ids"])
         for column, part in zip(columns, outcomes or (), strict=False):
             column.extend(part)
-    return Outcomes(*(column.array() for column in columns)), row_ids.array()
+    return Outcomes(*(column.array() for column in columns))
+
+
+def shard_facts(block: Block, outcomes: Outcomes, reader: ExampleReader) -> dict[str, Any]:
+    facts: dict[str, Any] = {"rows": len(block.starts) - 1, "terms": len(block.ids)}
+    if reader.outcomes:
+        facts |= outcomes.totals() | {"negative_labels": sorted(reader.outcomes.negative_labels)}
+    return facts

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from hivemix_core import metrics
 from hivemix_core.features.block import Block
@@ -16,10 +17,11 @@ from hivemix_core.stages.routes import paired, read_routes, weight_table
 
 def load(part: int, inputs: Inputs, *, owners: int) -> Iterator[Record]:
     """Send a part of a `(feature, weight)` relation to its owners."""
-    table = only(inputs, "model")["table"]
+    table = pa.concat_tables(record.payload["table"] for record in inputs["model"])
     keys, weights = keys_of(Cells(table, "feature").text()), table["weight"].to_numpy()
     for owner, places in enumerate(split_by_owner(keys, owners)):
         yield Record(owner, "owned", part, {"keys": keys[places], "weights": weights[places]})
+    yield report(part, weights=len(weights))
 
 
 def look_up(owner: int, inputs: Inputs) -> Iterator[Record]:
@@ -32,6 +34,7 @@ def look_up(owner: int, inputs: Inputs) -> Iterator[Record]:
     for request in inputs["keys"]:
         found = weights.take(index.find(request.payload["keys"]))
         yield Record(request.part, "weights", owner, {"weights": found[None]})
+    yield report(owner, weights=size)
 
 
 def score(shard: int, inputs: Inputs, *, rankers: int) -> Iterator[Record]:
@@ -50,6 +53,18 @@ def score(shard: int, inputs: Inputs, *, rankers: int) -> Iterator[Record]:
         parts = (column[destinations == ranker] for column in tallied)
         yield Record(ranker, "tallies", shard, dict(zip(_TALLY, parts, strict=True)))
     yield report(shard, rows=len(scores), loss=metrics.summed_log_loss(scores, *masses))
+
+
+def attach(shard: int, inputs: Inputs) -> Iterator[Record]:
+    """Put the predictions beside the rows that they are for."""
+    scores, done = only(inputs, "margins")["margins"], 0
+    for record in inputs["rows"]:
+        kept, count = record.payload["table"], len(record.payload["ids"])
+        columns = dict(zip(kept.column_names, kept.columns, strict=True))
+        columns["prediction"] = metrics.probabilities(scores[done : done + count])
+        yield Record(shard, "predictions", record.part, {"table": pa.table(columns)})
+        done += count
+    yield report(shard, rows=done)
 
 
 _TALLY = ("scores", "positives", "negatives")

@@ -7,9 +7,11 @@ import numpy as np
 
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.examples import ExampleReader, naming_rows
+from hivemix_core.features.feature_arrays import array_type
 from hivemix_core.features.inference import infer_recipe, namespace_recipe
 from hivemix_core.features.recipe import Recipe, Roles
 from hivemix_core.features.targets import Target
+from hivemix_core.learners.sgd import row_size
 from hivemix_core.records import Inputs, Record, only, report
 
 
@@ -37,6 +39,7 @@ def survey(
     builder.add(pieces)
     block = builder.block()
     occurrences = np.bincount(block.ids)
+    arrays = [column for column in chosen.columns if column.reading == "array"]
     sizes = np.abs(block.values[block.values != 0])
     yield report(
         key,
@@ -45,8 +48,8 @@ def survey(
         terms=len(block.ids),
         features=len(occurrences),
         features_seen_once=int(np.sum(occurrences == 1)),
-        row_size=float(np.sum(sizes.clip(max=1) ** 2) if len(sizes) else len(block.ids))
-        / len(table),
+        row_size=row_size(block),
+        arrays={c.name: array_type(table[c.name].type) for c in arrays},
         typical_value=float(np.quantile(sizes, 0.75)) if len(sizes) else 1.0,
         **(outcomes.totals() if outcomes else {}),
     )

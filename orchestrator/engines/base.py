@@ -4,10 +4,9 @@ A *relation* is a named set of records of one kind. It never changes once made.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import TracebackType
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.layouts import Layout
@@ -38,8 +37,14 @@ class Dataset(ABC):
         """Where a row came from, for a message."""
 
     @abstractmethod
-    def write_predictions(self, margins: str, keep: Sequence[str], out: Path | BinaryIO) -> None:
-        """Write the columns `keep` beside the scores of shards that were dealt in order."""
+    def predictions(self, margins: str, shards: int, keep: Sequence[str]) -> str:
+        """Records with a `table` of the columns `keep` and the predictions, in the rows' order.
+
+        The `margins` are those of shards that were dealt in order.
+        """
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of the rows. Relations that were dealt from them can no longer be read."""
 
 
 class Engine(ABC):
@@ -69,6 +74,10 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """`map` for the client's own work, such as formatting its output."""
+        return map(function, items)
 
     def __enter__(self) -> Self:
         return self

@@ -7,10 +7,11 @@ from hivemix_core.jit import Array
 from hivemix_core.learners.holdout import FOLDS
 from hivemix_core.metrics import constant_log_loss
 from orchestrator import l2_search
+from orchestrator.checks import check_count, total
 from orchestrator.descent import Descent
 from orchestrator.l2_search import Search
 from orchestrator.state import Packed, State
-from orchestrator.workspace import Workspace, check_count, total
+from orchestrator.workspace import Workspace
 
 MIX = "evidence"
 SGD_PENALTY = False

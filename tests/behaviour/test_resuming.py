@@ -17,8 +17,8 @@ from tests.samples import sparse_problem, write_libsvm
 def test_a_run_that_repeats_every_epoch_from_json_ends_the_same(engine, train, tmp_path, method):
     path = write_libsvm(tmp_path / "d.libsvm", *sparse_problem())
     options = {"method": method, "shards": 3, "owners": 2, "epochs": 24}
-    job = Source(path), Target(), Roles(), Options(**options), Progress()
-    state = scheduler.first_epoch(Workspace(engine, {}), *job)
+    job = scheduler.Job(Source(path), Target(), Roles(), Options(**options))
+    state = scheduler.first_epoch(Workspace(engine, {}), job, Progress())
     while not state.done:
         Workspace(engine, state.relations).sweep()
         stored = state.to_json()

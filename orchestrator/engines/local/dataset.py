@@ -1,18 +1,19 @@
 """Dealing staged rows to shards. A shard's batches are put together only as it reads them."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from hivemix_core import dealing
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.jit import Array
-from hivemix_core.layouts import LINE
+from hivemix_core.layouts import LINE, TEXT_LAYOUTS
 from hivemix_core.metrics import probabilities
 from hivemix_core.records import Record
 from orchestrator.engines.base import Dataset
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
     from orchestrator.engines.local.engine import LocalEngine
 
 _BATCH_BYTES = 4 << 20
-_SAMPLE_ROWS, _SAMPLE_BYTES = 50_000, 32 << 20
-_RUNS_PER_SHARD = 256  # so that shards are alike even when the input is sorted
 _SHORT_RUN = 100  # rows; below this, picking each out is quicker than slicing
 _OUTPUT_ROWS = 1 << 16
 
@@ -44,42 +43,23 @@ class LocalDataset(Dataset):
         self._batch_rows = batch_bytes // self._row_bytes + 1
 
     def sample(self, seed: int) -> str:
-        size = min(self.rows, _SAMPLE_ROWS, _SAMPLE_BYTES // self._row_bytes + 100)
-        ids = np.sort(np.random.default_rng(seed).choice(self.rows, size, replace=False))
+        ids = dealing.sample_ids(self.rows, self._row_bytes, seed)
         table = self._staged.take(ids).combine_chunks()
         return self._engine.put([Record(0, "rows", 0, {"table": table, "ids": ids})])
 
     def deal(self, shards: int, seed: int | None) -> str:
-        if seed is None or shards == 1:
-            bounds = np.arange(shards + 1) * self.rows // shards
-            starts = [np.arange(a, b, self._batch_rows) for a, b in itertools.pairwise(bounds)]
-            run, ends = self._batch_rows, bounds[1:]
-        else:
-            # Short runs keep reading sequential. They are dealt like cards, a round at a time.
-            run = int(np.clip(self.rows // (shards * _RUNS_PER_SHARD), 1, self._batch_rows))
-            rounds = np.arange(-(-self.rows // (run * shards)) * shards).reshape(-1, shards)
-            dealt = run * np.random.default_rng(seed).permuted(rounds, axis=1).T
-            starts = [hand[hand < self.rows] for hand in dealt]
-            ends = np.full(shards, self.rows)
-        hands = {
-            i: _Hand(self, i, starts[i], np.minimum(starts[i] + run, ends[i]))
-            for i in range(shards)
-        }
-        return self._engine.register("rows", hands)
+        hands = enumerate(dealing.hands(self.rows, shards, seed, self._batch_rows))
+        groups = {i: _Lazy(functools.partial(self._batches, i, *hand)) for i, hand in hands}
+        return self._engine.register("rows", groups)
 
     def place(self, row: int) -> str:
         return self._staged.place(row)
 
-    def write_predictions(self, margins: str, keep: Sequence[str], out: Path | BinaryIO) -> None:
-        from hivemix_core.formats import output
+    def predictions(self, margins: str, shards: int, keep: Sequence[str]) -> str:
+        records = _Lazy(functools.partial(self._predictions, margins, keep))
+        return self._engine.register("predictions", {0: records})
 
-        batches = self._predictions(margins, keep)
-        if isinstance(out, Path):
-            output.write_table(out, batches, self._engine.map)
-        else:
-            output.write_delimited(out, batches, ",", self._engine.map)
-
-    def batches(self, shard: int, starts: Array, stops: Array) -> Iterator[Record]:
+    def _batches(self, shard: int, starts: Array, stops: Array) -> Iterator[Record]:
         runs_at_once = max(self._batch_rows // int(stops[0] - starts[0]), 1)
         runs = list(zip(starts.tolist(), stops.tolist(), strict=True))
         if runs_at_once == 1:  # a long run goes in the pieces that it is stored in, uncopied
@@ -94,7 +74,7 @@ class LocalDataset(Dataset):
             yield Record(shard, "rows", part, {"table": table, "ids": ids})
             self._progress.advance(len(ids))
 
-    def _predictions(self, margins: str, keep: Sequence[str]) -> Iterator[pa.Table]:
+    def _predictions(self, margins: str, keep: Sequence[str]) -> Iterator[Record]:
         row = 0
         for record in self._engine.collect(margins):
             scores = record.payload["margins"]
@@ -102,7 +82,8 @@ class LocalDataset(Dataset):
                 some = probabilities(scores[start : start + _OUTPUT_ROWS])
                 table = pa.concat_tables(self._staged.slices(row, row + len(some)))
                 columns = {name: self._kept(table, name) for name in keep}
-                yield pa.table(columns | {"prediction": some})
+                payload = {"table": pa.table(columns | {"prediction": some})}
+                yield Record(0, "predictions", row, payload)
                 row += len(some)
                 self._progress.advance(len(some))
 
@@ -111,21 +92,21 @@ class LocalDataset(Dataset):
             from hivemix_core.features.sparse_text import vw_tags
 
             return vw_tags(table[LINE])
+        if self.layout in TEXT_LAYOUTS and name == LINE:
+            return pc.replace_substring_regex(table[LINE], r"(?s)[\r\n].*", "")
         if self.layout != "table":
             raise HivemixError(
-                f"cannot keep {name!r}: only tables have columns, and VW text a 'tag'."
+                f"cannot keep {name!r}: only tables have columns. Text has a 'line', and VW text "
+                "a 'tag'."
             )
         return table[name]
 
 
-@dataclass(frozen=True, eq=False)
-class _Hand:
-    """The runs of rows that one shard was dealt."""
+@dataclass(frozen=True)
+class _Lazy:
+    """Records that are made afresh each time that they are read."""
 
-    dataset: LocalDataset
-    shard: int
-    starts: Array
-    stops: Array
+    make: Callable[[], Iterator[Record]]
 
     def __iter__(self) -> Iterator[Record]:
-        return self.dataset.batches(self.shard, self.starts, self.stops)
+        return self.make()

@@ -81,15 +81,15 @@ class LocalEngine(Engine):
         while pending:
             yield pending.popleft().result()
 
-    def put(self, records: Iterable[Record]) -> str:
+    def put(self, records: Iterable[Record], name: str | None = None) -> str:
         groups = defaultdict(list)
         for record in sorted(records, key=lambda record: record.part):
             groups[record.key].append(record)
-        return self.register(record.kind, groups)
+        return self.register(record.kind, groups, name)
 
-    def register(self, kind: str, groups: Groups) -> str:
+    def register(self, kind: str, groups: Groups, name: str | None = None) -> str:
         """Name a relation whose groups may make their records only when they are read."""
-        name = f"{kind}_{next(self._serials)}"
+        name = name or f"{kind}_{next(self._serials)}"
         self._relations[name] = kind, groups
         return name
 

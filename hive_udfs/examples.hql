@@ -1,0 +1,39 @@
+-- Deal the rows to shards, once, and list the features of each shard. IPM epochs read both tables.
+--
+--   data            a table with a unique row_id from 0 up, features ARRAY<STRING> and a label
+--   shards          how many
+--   examples        the table of rows to create
+--   shard_features  the table of features to create
+SET hive.default.fileformat=parquet;
+
+CREATE TABLE ${examples} AS
+SELECT
+  shard AS route,
+  shard,
+  row_id,
+  label,
+  CAST(1 AS DOUBLE) AS weight,
+  -- Tabs and line breaks travel as stand-ins, which translate() turns back.
+  replace(replace(replace(
+    concat_ws('\002', features), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2') AS features
+FROM (
+  SELECT
+    CAST(crc32(md5(CAST(row_id AS STRING))) % ${shards} AS INT) AS shard,
+    CAST(row_id AS BIGINT) AS row_id,
+    CAST(label AS DOUBLE) AS label,
+    features
+  FROM ${data}
+) dealt;
+
+CREATE TABLE ${shard_features} AS
+SELECT
+  route,
+  shard,
+  translate(spelled, '\uFDD0\uFDD1\uFDD2\uFDD3\uFDD4\uFDD5', '\t\n\r\002:\\') AS feature,
+  spelled
+FROM (
+  SELECT DISTINCT route, shard, substring_index(item, ':', 1) AS spelled
+  FROM ${examples}
+  LATERAL VIEW explode(split(concat('(bias)\002', features), '\002')) items AS item
+  WHERE item <> ''
+) listed;

@@ -1,0 +1,51 @@
+"""The arguments and options that several commands share."""
+
+import codecs
+from typing import Annotated, Any
+
+import typer
+
+
+def option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
+def _unescaped(separator: str | None) -> str | None:
+    escaped = separator is not None and len(separator) > 1 and separator.isascii()
+    return codecs.decode(str(separator), "unicode_escape", "ignore") if escaped else separator
+
+
+Data = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="CSV, TSV, Parquet, LIBSVM or VW: files, folders, globs. On Spark, a table too.",
+    ),
+]
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model file, or on Spark a table.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Let --out replace a table.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+Label = Annotated[str | None, option("Outcome", "COL", "0/1, -1/+1, yes/no or true/false.")]
+Weight = Annotated[str | None, option("Outcome", "COL", "Row weights.")]
+Clicks = Annotated[str | None, option("Outcome", "COL", "Click counts, in place of --label.")]
+Impressions = Annotated[str | None, option("Outcome", "COL", "The showings behind --clicks.")]
+Where = Annotated[str | None, option("Reading", "SQL", "Use only rows that match, like 'day < 7'.")]
+Format = Annotated[str | None, option("Reading", "NAME", "csv, tsv, parquet, libsvm or vw.")]
+Separator = Annotated[
+    str | None,
+    option("Reading", "CHAR", r"Between fields, like ';' or '\x01'.", callback=_unescaped),
+]
+Decimal = Annotated[str | None, option("Reading", "MARK", "',' for 1.234,5 or '.' for 1,234.5.")]
+EngineName = Annotated[str, option("Running", "NAME", "local, spark or spark://HOST:PORT.")]
+Conf = Annotated[
+    list[str] | None, option("Running", "KEY=VALUE", "A setting of Spark's. May be repeated.")
+]
+Shards = Annotated[
+    int | None, option("Running", "N", "Parts of the rows. Default: by size.", min=1)
+]
+Threads = Annotated[int | None, option("Running", "N", "Default: one for each core.")]
+Memory = Annotated[
+    str | None, option("Running", "SIZE", "Past this, use work files. Default: a third of RAM.")
+]

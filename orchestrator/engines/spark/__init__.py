@@ -1,0 +1,1 @@
+"""The `spark` engine. Executors import `tasks` alone, so nothing is imported here."""

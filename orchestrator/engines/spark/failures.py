@@ -1,0 +1,64 @@
+"""Spark's errors, cut down to the line that a user can act on."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from py4j.protocol import Py4JError
+from pyspark import SparkContext
+from pyspark.errors import PySparkException
+
+from hivemix_core.worker import step_failed
+
+SPARK_ERRORS = (Py4JError, PySparkException, ConnectionError)
+_REMEDIES = {
+    r"No module named '(orchestrator|hivemix_core|hive_udfs|numba|numpy|pyarrow)": (
+        "Install hivemix for the workers' Python, or name another in PYSPARK_PYTHON."
+    ),
+    r"Checkpoint block \S+ not found|CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND": (
+        "An executor was lost, and part of the job's data with it. Run the job again."
+    ),
+    r"Another instance of Derby": (
+        "Another process is using the metastore_db in this folder. Wait for it to end."
+    ),
+    r"OutOfMemoryError|MemoryError": "Give Spark more memory, or use more --shards and --owners.",
+}
+
+
+@contextmanager
+def step_on(context: SparkContext, step: str) -> Iterator[None]:
+    """Name the step in Spark's own pages and in any error, and cancel it if we are interrupted."""
+    tag = f"hivemix-{secrets.token_hex(5)}"
+    try:
+        before = context.getLocalProperty("spark.job.description")
+        context.setJobDescription(f"hivemix {step}")
+        context.addJobTag(tag)
+        try:
+            yield
+        except KeyboardInterrupt:
+            context.cancelJobsWithTag(tag)
+            raise
+        finally:
+            with suppress(*SPARK_ERRORS):
+                context.removeJobTag(tag)
+                context.setLocalProperty("spark.job.description", before)  # type: ignore[arg-type]
+    except SPARK_ERRORS as error:
+        raise step_failed(step, reason(error)) from error
+
+
+def reason(error: BaseException) -> str:
+    try:
+        text = str(error)
+        trace = f"{text}\n{getattr(error, '_stackTrace', None) or ''}"
+    except SPARK_ERRORS:  # the message was in the JVM
+        text = trace = ""
+    if isinstance(error, ConnectionError) or type(error).__name__ == "Py4JNetworkError" or not text:
+        return "Spark's JVM has stopped. Has the machine run out of memory?"
+    # The worker's own words, or else the deepest cause.
+    said = re.findall(r"^[\w.]*(?:HivemixError: |hivemix: error: )(.*)", text, re.MULTILINE)
+    said = said or re.findall(r"Traceback .*\n(?:[ \t].*\n)+(.*)", text)
+    said = said or re.findall(r"^(?:Caused by)?: [\w.$]+: (.*)", text, re.MULTILINE)
+    line = said[-1] if said else " ".join(text.partition("\nJVM stacktrace")[0].splitlines()[:3])
+    remedies = [remedy for sign, remedy in _REMEDIES.items() if re.search(sign, trace)]
+    return " ".join([line.strip()[:1000], *remedies[:1]])

@@ -1,0 +1,107 @@
+"""Finding the user's Spark, or starting one."""
+
+import atexit
+import os
+import re
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
+from pyspark.find_spark_home import _find_spark_home
+
+from hivemix_core.errors import HivemixError
+from orchestrator.engines.spark.failures import SPARK_ERRORS, reason
+
+_DEFAULTS = {
+    "spark.app.name": "hivemix",
+    "spark.sql.catalogImplementation": "hive",  # or tables would end with the process
+    "spark.driver.maxResultSize": "0",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.shuffle.reduceLocality.enabled": "false",  # tasks go to their rows, not their messages
+    "spark.python.unix.domain.socket.enabled": "true",
+    "spark.buffer.size": "1048576",
+}
+_ON_ONE_MACHINE = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.shuffle.compress": "false",
+    "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
+}
+
+
+def running_context(conf: dict[str, str]) -> SparkContext | None:
+    context = SparkContext._active_spark_context
+    for key, value in conf.items() if context else ():
+        if context and context.getConf().get(key) != value:
+            raise HivemixError(f"Spark is already running, without {key}={value}. Set it there.")
+    return context
+
+
+def start_context(conf: dict[str, str], threads: int, memory: int) -> SparkContext:
+    """The user's `conf` comes first, then their spark-defaults.conf, then our defaults."""
+    if "PYSPARK_GATEWAY_PORT" in os.environ:  # under spark-submit, which has set everything
+        return SparkContext(conf=SparkConf().setAll(list(conf.items())))
+    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
+        raise HivemixError("Spark needs Java 17 or later. Install it, or set JAVA_HOME.")
+    site = _site_settings()
+    ours = _DEFAULTS | {"spark.master": f"local[{threads}]"}
+    if (ours | site | conf)["spark.master"].startswith("local"):
+        ours |= _ON_ONE_MACHINE | {"spark.driver.memory": f"{max(memory >> 20, 1024)}m"}
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    settings = {key: value for key, value in ours.items() if key not in site} | conf
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        try:
+            with nullcontext() if "spark.log.level" in conf else _errors_sent_to(log.fileno()):
+                context = SparkContext(conf=SparkConf().setAll(list(settings.items())))
+        except (*SPARK_ERRORS, PySparkException) as error:
+            log.seek(0)
+            said = [line.strip() for line in log if not re.match(r"\s+at |WARNING: Using", line)]
+            raise HivemixError(
+                " ".join(["Spark did not start:", reason(error), *said[-2:]])
+            ) from None
+    atexit.register(_shut_down, context)
+    return context
+
+
+def quieten_pyspark() -> None:
+    """Arrow batches never touch pandas, but PySpark checks its version all the same."""
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+
+
+def _site_settings() -> dict[str, str]:
+    folder = os.environ.get("SPARK_CONF_DIR") or Path(_find_spark_home(), "conf")
+    file = Path(folder, "spark-defaults.conf")
+    text = file.read_text(errors="replace") if file.is_file() else ""
+    return dict(re.findall(r"^\s*(spark\.[^\s=:]+)[ \t=:]*(.*)", text, re.MULTILINE))
+
+
+@contextmanager
+def _errors_sent_to(descriptor: int) -> Iterator[None]:
+    """A JVM that starts meanwhile keeps writing there. What matters in its log, we raise."""
+    sys.stdout.flush()
+    saved = {stream: os.dup(stream) for stream in (1, 2)}
+    try:
+        for stream in saved:
+            os.dup2(descriptor, stream)
+        yield
+    finally:
+        for stream, copy in saved.items():
+            os.dup2(copy, stream)
+            os.close(copy)
+
+
+def _shut_down(context: SparkContext) -> None:
+    """Wait for the JVM, so that the next command finds the metastore unlocked."""
+    gateway = SparkContext._gateway
+    if gateway is not None and gateway.proc.poll() is None:
+        context.stop()
+        gateway.proc.stdin.close()
+        gateway.proc.wait()

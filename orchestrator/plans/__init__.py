@@ -1,0 +1,41 @@
+"""The two shapes that training takes: arrays between stages, or rows between queries."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from orchestrator.checks import Reports
+from orchestrator.engines.base import Dataset, Engine
+from orchestrator.options import Options
+from orchestrator.progress import Progress
+from orchestrator.state import Setup, State
+from orchestrator.support import RELATIONAL
+from orchestrator.workspace import Workspace
+
+
+class Plan(Protocol):
+    def prepare(
+        self, work: Workspace, dataset: Dataset, setup: Setup, progress: Progress
+    ) -> Reports:
+        """Deal and parse the rows. Each shard reports its totals."""
+
+    def first_epoch(self, work: Workspace, setup: Setup, shards: Reports) -> tuple[float, int]:
+        """Finish and mix the first SGD epoch. Returns its summed loss and the features' number."""
+
+    def later_epoch(self, work: Workspace, state: State) -> float:
+        """SGD from the last mix. Returns its summed loss."""
+
+    def export(self, work: Workspace, state: State) -> int:
+        """Leave the weights in a relation of kind `model`, and return how many there are."""
+
+    def describe(self, work: Workspace, setup: Setup) -> Iterator[str]:
+        """What a run would submit, as SQL and comments."""
+
+
+def plan_for(engine: Engine, options: Options) -> Plan:
+    if (engine.name, options.method) in RELATIONAL:
+        from orchestrator.plans import relational
+
+        return relational
+    from orchestrator.plans import packed
+
+    return packed

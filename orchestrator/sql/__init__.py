@@ -1,0 +1,1 @@
+"""SQL as text: quoting, the `.hql` files, and the scoring query. Nothing here runs a query."""

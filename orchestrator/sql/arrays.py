@@ -1,0 +1,36 @@
+"""Columns of feature arrays as SQL. It must read them as `features.feature_arrays` does."""
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.features.terms import LARGEST_VALUE
+from orchestrator.sql.columns import cell, is_missing, number
+from orchestrator.sql.draft import Draft, Term
+from orchestrator.sql.names import Sql
+
+
+def carry_array(sql: Draft, source: Sql, kind: str) -> Sql:
+    piece = "array_text" if sql.has("array_text") else f"{kind}_text"
+    if not sql.has(piece):
+        raise HivemixError(f"{sql.dialect} cannot score an array of structs. Make it a map.")
+    sql.key_parts.append(sql(piece, array=source))
+    return sql.let("array", source)
+
+
+def array_term(sql: Draft, array: Sql, kind: str, prefix: str = "") -> Term:
+    """Each item whose name begins with `prefix`. Every call goes through the array anew."""
+    key, value, alias = sql.fresh("key"), sql.fresh("value"), sql.fresh("items")
+    piece = "names_items" if kind == "ids" else f"{kind}_items"
+    items = sql(piece, array=array, alias=alias, key=key, value=value)
+    name, conditions = sql("as_text", x=key), [sql("is_present", x=key)]
+    if prefix:
+        conditions.append(sql("starts_with", text=name, prefix=prefix))
+    if kind == "ids":
+        return Term(name, None, (items,), tuple(conditions))
+    if kind == "names":
+        text = sql("trimmed", text=sql("item_value", item=key))
+        name = sql("item_name", item=key)
+        amount = sql("item_amount", item=key, number=number(sql, text))
+    else:
+        text = cell(sql, sql("as_text", x=value))
+        amount = sql("pair_amount", x=number(sql, text), missing=is_missing(sql, text))
+    amount = sql("bounded", x=amount, limit=LARGEST_VALUE, single=sql("single", x=amount))
+    return Term(name, amount, (items,), tuple(conditions))

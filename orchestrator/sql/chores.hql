@@ -1,0 +1,50 @@
+-- What the scheduler submits around the files in hive_udfs.
+
+-- name: store
+SET hive.default.fileformat=parquet;
+CREATE TABLE ${table} TBLPROPERTIES (${properties}) AS SELECT * FROM ${source};
+
+-- name: count
+SELECT count(*) FROM ${table};
+
+-- name: rename
+ALTER TABLE ${table} RENAME TO ${name};
+
+-- name: drop
+DROP TABLE IF EXISTS ${table};
+
+-- name: properties
+SHOW TBLPROPERTIES ${table};
+
+-- name: routes
+-- For each of a shuffle's partitions, the smallest INT that Spark sends to it.
+SELECT min(id) FROM range(${candidates}) GROUP BY pmod(hash(CAST(id AS INT)), ${shards})
+ORDER BY pmod(hash(CAST(min(id) AS INT)), ${shards});
+
+-- name: start_model
+CREATE TABLE ${model} AS SELECT '(bias)' AS feature, ${bias} AS weight;
+
+-- name: epoch_reports
+-- A row for each of the trailers that the script wrote, and one, with no trailer, for the weights.
+SELECT if(weight IS NULL, feature, NULL), count(*), sum(shards) FROM ${model}
+GROUP BY if(weight IS NULL, feature, NULL);
+
+-- name: updates
+SELECT sum(shards) FROM ${model};
+
+-- name: kept_weights
+SELECT count(*) FROM ${model} WHERE weight <> 0 OR feature = '(bias)';
+
+-- name: weights
+SELECT feature, weight FROM ${model} WHERE weight <> 0 OR feature = '(bias)';
+
+-- name: weight_counts
+SELECT
+  count(*),
+  count(DISTINCT if(abs(weight) < 1e308D, feature, NULL)),
+  max(if(feature = '(bias)', weight, NULL))
+FROM ${model};
+
+-- name: strongest
+SELECT feature, weight FROM ${model} WHERE feature <> '(bias)'
+ORDER BY abs(weight) DESC LIMIT ${count};

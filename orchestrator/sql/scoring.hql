@@ -1,0 +1,258 @@
+-- The pieces of the query that `hivemix sql` prints. Each is written in what HiveQL, Spark SQL and
+-- DuckDB share. Where they share nothing, NAME.DIALECT takes the place of NAME.
+
+-- name: query
+-- Rows have no id to group by, so equal rows share a key, and their sum is divided among them.
+WITH ${layers},
+hivemix_terms AS (
+${terms}
+),
+hivemix_margins AS (
+  SELECT
+    t.row_key,
+    CASE WHEN count(t.amount) = count(*) THEN sum(m.weight * t.amount) / sum(t.copies) END AS margin
+  FROM hivemix_terms t
+  LEFT JOIN ${model} m ON m.feature = t.feature
+  GROUP BY t.row_key
+)
+SELECT ${kept}, 1 / (1 + exp(-m.margin)) AS prediction
+FROM ${table} s
+LEFT JOIN hivemix_margins m ON m.row_key = ${row_key}
+
+-- name: layer
+${name} AS (
+  SELECT
+${columns}
+  FROM ${source} s
+)
+
+-- name: model_file.duckdb
+read_parquet(${path})
+
+-- name: model_file.spark
+parquet.${url}
+
+-- name: row_key
+md5(concat_ws(',', ${cells}))
+
+-- name: key_part
+coalesce(hex(${text}), '')
+
+-- name: single_terms
+  SELECT row_key, feature, amount, if(feature = '(bias)', 1, 0) AS copies
+  FROM ${source}
+  LATERAL VIEW stack(${count},
+${pairs}
+  ) terms AS feature, amount
+  WHERE feature IS NOT NULL
+
+-- name: single_terms.duckdb
+  SELECT row_key, feature, amount, if(feature = '(bias)', 1, 0) AS copies
+  FROM (SELECT row_key, unnest([${features}]) AS feature, unnest([${amounts}]) AS amount FROM ${source})
+  WHERE feature IS NOT NULL
+
+-- name: array_terms
+  SELECT row_key, ${feature} AS feature, ${amount} AS amount, 0 AS copies
+  FROM ${source} ${items}
+  WHERE ${conditions}
+
+-- name: bias_amount
+CASE WHEN ${refusals} THEN NULL ELSE ${one} END
+
+-- name: concat
+concat(${pieces})
+
+-- Cells ------------------------------------------------------------------------------------------
+
+-- name: as_text
+CAST(${x} AS STRING)
+
+-- name: trimmed
+trim(${text})
+
+-- name: trimmed.duckdb
+trim(${text}, ' ')
+
+-- name: cell
+coalesce(nullif(${text}, ${null}), '')
+
+-- name: word
+if(${t} LIKE '%.%0' AND regexp_extract(${t}, '^[+-]?[0-9]+[.]0+', 0) = ${t}, regexp_extract(${t}, '^[^.]*', 0), ${t})
+
+-- name: flag
+CASE WHEN lower(${t}) IN (${yes}) THEN 'true' WHEN lower(${t}) IN (${no}) THEN 'false' ELSE ${word} END
+
+-- Numbers ----------------------------------------------------------------------------------------
+
+-- name: number
+CASE WHEN ${t} <> '' AND regexp_extract(${t}, '^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?', 0) = ${t} THEN ${double} END
+
+-- name: double
+CAST(${x} AS DOUBLE)
+
+-- name: double.duckdb
+TRY_CAST(${x} AS DOUBLE)
+
+-- name: single
+CAST(CAST(${x} AS FLOAT) AS DOUBLE)
+
+-- name: is_one_of
+lower(${t}) IN (${words})
+
+-- name: is_no_quantity
+NOT coalesce(abs(${x}) <= ${limit}, ${missing})
+
+-- name: is_infinite
+coalesce(abs(${x}) > ${limit}, ${infinite})
+
+-- name: exponent
+coalesce(CAST(nullif(regexp_extract(${t}, '[eE][+]?(-?[0-9]+)', 1), '') AS DOUBLE), 0)
+
+-- name: digits
+concat(repeat('0', ${zeros}), replace(regexp_extract(${t}, '[0-9.]+', 0), '.', ''), repeat('0', ${zeros}))
+
+-- name: point
+(${zeros} + length(regexp_extract(${t}, '^[+-]?([0-9]*)', 1)) + CAST(${exponent} AS INT))
+
+-- name: plain_number
+-- Written out with no exponent and no spare zeros. Digits are moved as text, so that none is lost.
+CASE
+  WHEN regexp_extract(${t}, '^[0-9]*', 0) = ${t} THEN ${t}
+  WHEN ${x} IS NULL AND ${missing} THEN ''
+  WHEN ${x} IS NULL OR regexp_extract(${t}, '^0[0-9]', 0) <> '' THEN ${word}
+  WHEN abs(${exponent}) > ${zeros} THEN ${t}
+  ELSE concat(if(${x} < 0, '-', ''), regexp_extract(concat(
+    '0', substr(${digits}, 1, ${point}),
+    '.', substr(${digits}, 1 + ${point})
+  ), '^0*([0-9]+([.][0-9]*[1-9])?)', 1))
+END
+
+-- name: bucket
+CASE${below}
+  WHEN ${x} IS NOT NULL THEN ${last}
+END
+
+-- name: below
+WHEN ${x} < ${edge} THEN ${name}
+
+-- name: if_present
+CASE WHEN ${x} IS NOT NULL THEN ${name} END
+
+-- name: first_present
+coalesce(${choices})
+
+-- name: standardised
+(least(greatest(${x}, ${low}), ${high}) - ${mean}) / ${deviation}
+
+-- Dates ------------------------------------------------------------------------------------------
+
+-- name: date_field
+lower(regexp_extract(${t}, '^([0-9]{1,4}|[A-Za-z]+)([-/.]| +)([0-9]{1,2}|[A-Za-z]+)[-/., ]+([0-9]{1,4})([ T]|$)', ${group}))
+
+-- name: clock_hour
+CAST(nullif(regexp_extract(${t}, '(^|[ T])([0-9]{1,2}):', 2), '') AS INT)
+
+-- name: hour
+CASE regexp_extract(lower(${t}), '([ap])m$', 1) WHEN 'a' THEN ${clock} % 12 WHEN 'p' THEN ${clock} % 12 + 12 ELSE ${clock} END
+
+-- name: date_order
+CASE
+  WHEN ${first} = '' THEN NULL
+  WHEN ${first} >= 'a' THEN 'mdy'
+  WHEN length(${first}) = 4 THEN 'ymd'
+  WHEN ${second} >= 'a' OR ${mark} = '.' THEN 'dmy'
+  ELSE nullif(${otherwise}, '')
+END
+
+-- name: date_part
+CASE ${order} WHEN 'ymd' THEN ${ymd} WHEN 'dmy' THEN ${dmy} WHEN 'mdy' THEN ${mdy} END
+
+-- name: whole
+CAST(nullif(regexp_extract(${text}, '^[0-9]*', 0), '') AS INT)
+
+-- name: year
+${whole} + CASE WHEN ${whole} < 69 THEN 2000 WHEN ${whole} < 100 THEN 1900 ELSE 0 END
+
+-- name: month
+coalesce(${whole}, CAST(floor((instr('jan,feb,mar,apr,may,jun,jul,aug,sep,oct,nov,dec', substr(${text}, 1, 3)) + 3) / 4) AS INT))
+
+-- name: weekday
+-- By counting days, in years that begin in March: date functions differ, and some fail on bad input.
+CAST((1 + ${day} + floor((153 * ((${month} + 9) % 12) + 2) / 5)
+  + ${year} + floor(${year} / 4) - floor(${year} / 100) + floor(${year} / 400)) % 7 + 1 AS INT)
+
+-- name: year_from_march
+${year} - if(${month} < 3, 1, 0)
+
+-- name: is_no_date
+(${t} <> '' AND NOT coalesce(
+  if(${first} = '', ${hour} < 24 AND instr(${t}, ':') <= 3,
+  ${month} BETWEEN 1 AND 12 AND ${day} BETWEEN 1 AND 31 AND coalesce(${hour}, 0) < 24), false))
+
+-- name: numbered
+CASE WHEN ${when} IS NOT NULL AND ${x} IS NOT NULL THEN concat(${prefix}, CAST(${x} AS STRING)) END
+
+-- Arrays -----------------------------------------------------------------------------------------
+
+-- name: names_items
+LATERAL VIEW explode(${array}) ${alias} AS ${key}
+
+-- name: names_items.duckdb
+, (SELECT unnest(${array}) AS ${key}) ${alias}
+
+-- name: vector_items
+LATERAL VIEW posexplode(${array}) ${alias} AS ${key}, ${value}
+
+-- name: vector_items.duckdb
+, (SELECT generate_subscripts(${array}, 1) - 1 AS ${key}, unnest(${array}) AS ${value}) ${alias}
+
+-- name: map_items
+LATERAL VIEW explode(${array}) ${alias} AS ${key}, ${value}
+
+-- name: map_items.duckdb
+, (SELECT unnest(map_keys(${array})) AS ${key}, unnest(map_values(${array})) AS ${value}) ${alias}
+
+-- name: pairs_items
+LATERAL VIEW inline(${array}) ${alias} AS ${key}, ${value}
+
+-- name: pairs_items.duckdb
+, (SELECT unnest(${array}, recursive := true)) ${alias}(${key}, ${value})
+
+-- name: is_present
+${x} IS NOT NULL
+
+-- name: starts_with
+instr(${text}, ${prefix}) = 1
+
+-- name: item_name
+regexp_extract(${item}, '^[^:]*', 0)
+
+-- name: item_value
+substr(${item}, instr(${item}, ':') + 1)
+
+-- name: item_amount
+if(instr(${item}, ':') = 0, 1, ${number})
+
+-- name: pair_amount
+CASE WHEN ${x} IS NOT NULL THEN ${x} WHEN ${missing} THEN 0 END
+
+-- name: bounded
+CASE WHEN abs(${x}) <= ${limit} THEN ${single} END
+
+-- name: array_text.duckdb
+CAST(${array} AS STRING)
+
+-- name: array_text.spark
+to_json(${array})
+
+-- name: names_text.hive
+concat_ws('\002', ${array})
+
+-- name: ids_text.hive
+array_join(${array}, ',', 'null')
+
+-- name: vector_text.hive
+array_join(${array}, ',', 'null')
+
+-- name: map_text.hive
+concat(array_join(map_keys(${array}), '\002', 'null'), array_join(map_values(${array}), ',', 'null'))

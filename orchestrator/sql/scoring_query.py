@@ -1,0 +1,119 @@
+"""`hivemix sql`: a model's recipe and weights as one query."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.features.recipe import Recipe
+from hivemix_core.features.terms import BIAS
+from orchestrator.sql.arrays import array_term, carry_array
+from orchestrator.sql.columns import column_terms
+from orchestrator.sql.draft import Draft, Term, joined
+from orchestrator.sql.names import Name, Sql, column
+from orchestrator.sql.quoting import DIALECTS, Value, quote
+
+
+def scoring_query(
+    settings: dict[str, Any],
+    table: Name,
+    model: Name | Path,
+    keep: Sequence[str],
+    dialect: str,
+    features: str,
+) -> str:
+    """`features` is the column of arrays that stands for a LIBSVM or VW line, or a matrix's row."""
+    if dialect not in DIALECTS:
+        raise HivemixError(f"--dialect is one of {', '.join(DIALECTS)}, not {dialect!r}.")
+    sql = Draft(dialect)
+    terms = _terms(sql, settings, features)
+    row_key = sql("row_key", cells=[sql("key_part", text=text) for text in sql.key_parts])
+    layers, source = sql.layers(table, row_key)
+    selects = [_single_terms(sql, [term for term in terms if not term.items], source)]
+    selects += [_array_terms(sql, term, source) for term in terms if term.items]
+    return sql(
+        "query",
+        layers=layers,
+        terms=joined((Sql(f"  {select.text}") for select in selects), "\n  UNION ALL\n"),
+        model=model if isinstance(model, Name) else _model_file(sql, model),
+        kept=[_of_the_table(sql, name) for name in keep] or Sql("s.*"),
+        table=table,
+        row_key=row_key,
+    ).text
+
+
+def _terms(sql: Draft, settings: dict[str, Any], features: str) -> list[Term]:
+    recipe, terms = Recipe.from_plain(settings["recipe"]), []
+    in_a_cross: dict[str, Callable[[], Term]] = {}
+    if settings["layout"] != "table":
+        array = carry_array(sql, _of_the_table(sql, features), "names")
+        terms.append(array_term(sql, array, "names"))
+        for space in (space for names in recipe.crosses for space in names):
+            in_a_cross[space] = partial(array_term, sql, array, "names", f"{space}^")
+    for each in recipe.columns:
+        source = _of_the_table(sql, each.name)
+        if each.reading != "array":
+            leading, *others = column_terms(sql, each, source)
+            in_a_cross[each.name] = leading._replace
+            terms += [leading, *others]
+        elif kind := settings.get("arrays", {}).get(each.name):
+            in_a_cross[each.name] = partial(array_term, sql, carry_array(sql, source, kind), kind)
+            terms.append(in_a_cross[each.name]())
+        else:
+            raise HivemixError(
+                f"this model does not say what the arrays in {each.name!r} hold. Train it again."
+            )
+    return terms + [_cross(sql, [in_a_cross[n]() for n in names]) for names in recipe.crosses]
+
+
+def _cross(sql: Draft, terms: list[Term]) -> Term:
+    pieces: list[Value] = [piece for term in terms for piece in ("&", term.feature)]
+    amounts = [term.amount for term in terms if term.amount]
+    return Term(
+        sql("concat", pieces=pieces[1:]),
+        joined(amounts, " * ") if amounts else None,
+        tuple(items for term in terms for items in term.items),
+        tuple(condition for term in terms for condition in term.conditions),
+    )
+
+
+def _single_terms(sql: Draft, terms: list[Term], source: Sql) -> Sql:
+    refusals = joined(sql.refusals or [Sql("false")], "\n  OR ")
+    features: list[Value] = [BIAS, *(term.feature for term in terms)]
+    amounts: list[Value] = [sql("bias_amount", refusals=refusals, one=1.0)]
+    amounts += [term.amount or 1.0 for term in terms]
+    pairs = (Sql(quote(pair, sql.dialect)) for pair in zip(features, amounts, strict=True))
+    return sql(
+        "single_terms",
+        source=source,
+        count=len(features),
+        pairs=joined(pairs, ",\n", 4),
+        features=features,
+        amounts=amounts,
+    )
+
+
+def _array_terms(sql: Draft, term: Term, source: Sql) -> Sql:
+    return sql(
+        "array_terms",
+        source=source,
+        feature=term.feature,
+        amount=term.amount or 1.0,
+        items=joined(term.items, " "),
+        conditions=joined(term.conditions, " AND "),
+    )
+
+
+def _of_the_table(sql: Draft, name: str) -> Sql:
+    return Sql(f"s.{quote(column(name), sql.dialect)}")
+
+
+def _model_file(sql: Draft, path: Path) -> Sql:
+    if not sql.has("model_file") or re.search(r"[*?[{\\]", str(path)):  # which would be a pattern
+        raise HivemixError(
+            f"a query in {sql.dialect} cannot read the file {path}. Put the model in a table with "
+            "`hivemix copy`, and name that table with --weights."
+        )
+    return sql("model_file", path=str(path), url=column(f"file:{path}"))

@@ -1,0 +1,86 @@
+"""Creating tables: work tables, and the user's, which appear whole or not at all."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hivemix_core import __version__
+from hivemix_core.errors import HivemixError
+from orchestrator.checks import check_count
+from orchestrator.engines.sql_engine import Row, SqlEngine
+from orchestrator.sql.names import Name
+from orchestrator.sql.quoting import Value
+from orchestrator.sql.scripts import chore
+
+
+@dataclass(frozen=True)
+class Destination:
+    engine: SqlEngine
+    table: Name
+    overwrite: bool
+
+    def check(self, inputs: Sequence[Name] = ()) -> None:
+        """Refuse, before any work, a table that cannot be written or that the job reads."""
+        engine, table = self.engine, self.table
+        if not re.fullmatch(r"\w+", table.parts[-1], re.ASCII):
+            raise HivemixError(f"cannot create {table}: use letters, digits and underscores.")
+        if len(table.parts) > 1 and not engine.has_database(database := Name(table.parts[:-1])):
+            raise HivemixError(
+                f"cannot create the table {table}: there is no database {database}. If you mean a "
+                f"file, write ./{table}."
+            )
+        if (found := engine.find_table(table)) is None:
+            return
+        if found in map(engine.find_table, inputs):
+            raise HivemixError(f"{table} is an input of this job; writing there would destroy it.")
+        if found[1]:
+            raise HivemixError(f"cannot replace {table}: it is a view.")
+        if not self.overwrite:
+            raise HivemixError(f"the table {table} exists. Add --overwrite to replace it.")
+
+    def write(self, relation: str, rows: int, properties: dict[str, str] | None = None) -> None:
+        """The old table is dropped only once the new one has been counted and has its name."""
+        engine, table = self.engine, self.table
+        fresh, aside = (table.beside(engine.work_name(purpose)) for purpose in ("new", "old"))
+        try:
+            store(engine, relation, fresh, properties)
+            check_rows(engine, fresh, rows)
+            self.check()
+            replacing = engine.find_table(table) is not None
+            if replacing:
+                do(engine, "rename", table=table, name=aside)
+            try:
+                do(engine, "rename", table=fresh, name=table)
+            except BaseException:
+                if replacing and engine.find_table(table) is None:
+                    do(engine, "rename", table=aside, name=table)
+                raise
+        except BaseException:
+            drop(engine, fresh)
+            raise
+        if replacing:
+            drop(engine, aside)
+
+
+def do(engine: SqlEngine, name: str, /, **values: Value) -> list[Row]:
+    return engine.submit(name.replace("_", " "), chore(name, engine.dialect, **values))
+
+
+def store(
+    engine: SqlEngine, relation: str, table: Name, properties: dict[str, str] | None = None
+) -> None:
+    marked = {"hivemix.written_by": __version__} | (properties or {})
+    with engine.view(relation) as source:
+        do(engine, "store", table=table, source=source, properties=marked)
+
+
+def check_rows(engine: SqlEngine, table: Name, expected: int) -> None:
+    ((found,),) = do(engine, "count", table=table)
+    check_count("store", "rows", found, expected)
+
+
+def drop(engine: SqlEngine, table: Name) -> None:
+    """For our own tables. A failure here must not hide the job's result, or its error."""
+    with suppress(HivemixError):
+        do(engine, "drop", table=table)
