@@ -5,6 +5,8 @@
 --   examples        the table of rows to create
 --   shard_features  the table of features to create
 SET hive.default.fileformat=parquet;
+-- The vectorised Parquet reader of Hive 4.0 misreads empty arrays.
+SET hive.vectorized.execution.enabled=false;
 
 CREATE TABLE ${examples} AS
 SELECT
@@ -15,7 +17,7 @@ SELECT
   CAST(1 AS DOUBLE) AS weight,
   -- Tabs and line breaks travel as stand-ins, which translate() turns back.
   replace(replace(replace(
-    concat_ws('\002', features), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2') AS features
+    array_join(features, '\002'), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2') AS features
 FROM (
   SELECT
     CAST(crc32(md5(CAST(row_id AS STRING))) % ${shards} AS INT) AS shard,

@@ -6,7 +6,7 @@
 --   previous                  the model to start from
 --   model                     the table to create, of (feature, weight, shards)
 --   python                    a Python that has hivemix, on every worker
---   options                   for the script, such as --epoch 2
+--   options                   for the script, such as -epoch 2
 SET hive.default.fileformat=parquet;
 SET hive.remove.orderby.in.subquery=false;
 SET mapreduce.job.reduces=${shards};

@@ -3,8 +3,10 @@
 --   data     a table with features ARRAY<STRING>, each name or name:value, and a label of 1, 0 or -1
 --   model    the table to create, of (feature, weight, shards)
 --   python   a Python that has hivemix, on every worker
---   options  for the script, such as --rate 0.05, or nothing
+--   options  for the script, such as -rate 0.05 or -seed 0
 SET hive.default.fileformat=parquet;
+-- The vectorised Parquet reader of Hive 4.0 misreads empty arrays.
+SET hive.vectorized.execution.enabled=false;
 
 CREATE TABLE ${model} AS
 SELECT
@@ -25,7 +27,7 @@ FROM (
       1 AS weight,
       -- Tabs and line breaks travel as stand-ins, which translate() turns back.
       replace(replace(replace(
-        concat_ws('\002', features), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2') AS features,
+        array_join(features, '\002'), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2') AS features,
       '' AS weights
     FROM ${data}
   ) sent

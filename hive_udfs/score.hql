@@ -4,6 +4,8 @@
 --   model        a table of (feature, weight)
 --   predictions  the table to create, of (row_id, prediction)
 SET hive.default.fileformat=parquet;
+-- The vectorised Parquet reader of Hive 4.0 misreads empty arrays.
+SET hive.vectorized.execution.enabled=false;
 
 CREATE TABLE ${predictions} AS
 WITH terms AS (

@@ -1,6 +1,7 @@
 """The `hivemix` process: a quick start, plain errors and a quick end."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -29,6 +30,7 @@ def main() -> NoReturn:
 
 def _prepare() -> None:
     start_quickly()
+    logging.disable()  # PySpark logs a traceback for each error that it goes on to raise
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

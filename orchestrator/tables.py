@@ -83,4 +83,6 @@ def check_rows(engine: SqlEngine, table: Name, expected: int) -> None:
 def drop(engine: SqlEngine, table: Name) -> None:
     """For our own tables. A failure here must not hide the job's result, or its error."""
     with suppress(HivemixError):
+        if engine.find_table(table) is None:  # a CREATE that failed may have left its folder
+            do(engine, "claim_folder", table=table)
         do(engine, "drop", table=table)

@@ -41,6 +41,10 @@
   <property><name>tez.ignore.lib.uris</name><value>true</value></property>
   <property><name>tez.runtime.optimize.local.fetch</name><value>true</value></property>
 
+  <!-- Tez's own default. Without a tez-site.xml, it would take MapReduce's 120. -->
+  <property><name>tez.counters.max</name><value>1200</value></property>
+  <property><name>mapreduce.job.counters.max</name><value>1200</value></property>
+
   <!-- Work that only costs time here. -->
   <property><name>hive.stats.autogather</name><value>false</value></property>
   <property><name>hive.stats.column.autogather</name><value>false</value></property>

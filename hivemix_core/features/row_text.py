@@ -240,7 +240,9 @@ def _parse(
             last[0], last[1] = shard, -1
         before = listed
         at, terms, valued = _read_list(data, at, size, terms, ends, names, values)
-        if at >= 0 and byte_at(data, at) == _TAB:
+        if at >= 0:
+            if byte_at(data, at) != _TAB:
+                return _BAD_LINE, line
             at, listed, _ = _read_list(
                 data, at + 1, size, listed, weight_ends, weight_names, weights
             )

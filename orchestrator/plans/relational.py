@@ -93,8 +93,8 @@ def _epoch(
 def _epoch_script(
     engine: SqlEngine, names: dict[str, Name], sgd: dict[str, Any], shards: int
 ) -> Script:
-    options = (f"--{name.replace('_', '-')}={value!r}" for name, value in sgd.items())
-    command = {"python": Words((engine.python,)), "options": Words((*options, "--report"))}
+    options = (f"-{name.replace('_', '-')}={value!r}" for name, value in sgd.items())
+    command = {"python": Words((engine.python,)), "options": Words((*options, "-report"))}
     return script("ipm_epoch.hql", engine.dialect, shards=shards, **names, **command)
 
 

@@ -11,7 +11,10 @@ SELECT count(*) FROM ${table};
 ALTER TABLE ${table} RENAME TO ${name};
 
 -- name: drop
-DROP TABLE IF EXISTS ${table};
+DROP TABLE ${table};
+
+-- name: claim_folder
+CREATE TABLE ${table} (nothing INT);
 
 -- name: properties
 SHOW TBLPROPERTIES ${table};

@@ -16,8 +16,17 @@ hivemix_margins AS (
   GROUP BY t.row_key
 )
 SELECT ${kept}, 1 / (1 + exp(-m.margin)) AS prediction
+${keyed_rows}
+
+-- name: keyed_rows
 FROM ${table} s
 LEFT JOIN hivemix_margins m ON m.row_key = ${row_key}
+
+-- name: keyed_rows.hive
+-- A lateral view keeps Hive off its vectorised Parquet reader, which misreads empty arrays.
+FROM ${table} s
+LATERAL VIEW explode(array(${row_key})) k AS hivemix_row_key
+LEFT JOIN hivemix_margins m ON m.row_key = k.hivemix_row_key
 
 -- name: layer
 ${name} AS (
@@ -246,7 +255,7 @@ CAST(${array} AS STRING)
 to_json(${array})
 
 -- name: names_text.hive
-concat_ws('\002', ${array})
+array_join(${array}, '\002')
 
 -- name: ids_text.hive
 array_join(${array}, ',', 'null')

@@ -9,12 +9,12 @@ from orchestrator.sql.quoting import Value, quote
 Script = list[str]  # statements, without their semicolons
 
 
-def script(file: str, dialect: str, **values: Value) -> Script:
+def script(file: str, dialect: str, /, **values: Value) -> Script:
     """One of the files in `hive_udfs`."""
     return statements_in((files("hive_udfs") / file).read_text("utf-8"), dialect, values)
 
 
-def chore(name: str, dialect: str, **values: Value) -> Script:
+def chore(name: str, dialect: str, /, **values: Value) -> Script:
     """One of the scheduler's own small scripts."""
     return statements_in(sections("chores.hql")[name], dialect, values)
 

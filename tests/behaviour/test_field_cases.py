@@ -196,7 +196,7 @@ def test_sorted_input_and_many_shards(train, predict, table, key, shards):
 def test_files_of_one_class_each(train, predict, table):
     files = [table([r for r in base_rows() if r[1] == y], name=f"{y}.csv") for y in (0, 1)]
     sites = table([["a"], ["b"]], "site", "sites.csv")
-    for options in ({}, {"epochs": 1}, {"method": "ipm"}):
+    for options in ({}, {"epochs": 1}, {"method": "ipm", "epochs": 2}):
         split = predict(train(files, "y", shards=2, **options), sites)
         whole = predict(train(table(base_rows()), "y", shards=2, **options), sites)
         assert split == pytest.approx(whole, abs=0.05)

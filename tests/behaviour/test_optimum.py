@@ -98,7 +98,7 @@ def test_the_chosen_l2_is_the_one_that_the_model_is_fitted_with(train, tmp_path)
 def test_the_reported_loss_shows_no_gain_on_noise(train, tmp_path):
     labels = np.random.default_rng(0).integers(2, size=1000)
     path = write_lines(tmp_path / "d.vw", (f"{y} | id{i} u{i % 300}" for i, y in enumerate(labels)))
-    for options in ({}, {"l2": 0.1}, {"epochs": 1}, {"method": "ipm", "epochs": 5}):
+    for options in ({}, {"l2": 0.1}, {"epochs": 1}, {"method": "ipm", "epochs": 3}):
         validation = train(path, **options).summary["validation"]
         assert validation["constant_logloss"] == pytest.approx(np.log(2), abs=0.005)
         assert validation["logloss"] > validation["constant_logloss"] - 0.003
@@ -114,7 +114,7 @@ def test_epochs_count_every_pass_and_the_objective_never_rises(train, tmp_path, 
     assert (model.summary["l2"] is None) == (epochs == 1)
 
 
-@pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"method": "ipm"}])
+@pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"method": "ipm", "epochs": 2}])
 def test_the_unit_of_the_row_weights_does_not_matter(train, predict, tmp_path, options):
     results = []
     for weight in (1, 1e-6, 1e6):

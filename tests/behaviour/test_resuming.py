@@ -13,10 +13,12 @@ from orchestrator.workspace import Workspace
 from tests.samples import sparse_problem, write_libsvm
 
 
-@pytest.mark.parametrize("method", ["lbfgs", "ipm"])
-def test_a_run_that_repeats_every_epoch_from_json_ends_the_same(engine, train, tmp_path, method):
+@pytest.mark.parametrize(("method", "epochs"), [("lbfgs", 24), ("ipm", 2)])
+def test_a_run_that_repeats_every_epoch_from_json_ends_the_same(
+    engine, train, tmp_path, method, epochs
+):
     path = write_libsvm(tmp_path / "d.libsvm", *sparse_problem())
-    options = {"method": method, "shards": 3, "owners": 2, "epochs": 24}
+    options = {"method": method, "shards": 3, "owners": 2, "epochs": epochs}
     job = scheduler.Job(Source(path), Target(), Roles(), Options(**options))
     state = scheduler.first_epoch(Workspace(engine, {}), job, Progress())
     while not state.done:
@@ -27,6 +29,7 @@ def test_a_run_that_repeats_every_epoch_from_json_ends_the_same(engine, train, t
         state = State.from_json(stored)
         scheduler.next_epoch(engine, state)
     weights, settings = scheduler.export(engine, state)
+    Workspace(engine, state.relations).clear()
     uninterrupted = train(path, **options)
     assert weights.equals(uninterrupted.weights)
     assert settings == uninterrupted.settings

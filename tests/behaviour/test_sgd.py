@@ -1,15 +1,15 @@
 """SGD epochs against a slow, obvious version that is given the same shards and row order."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 from hivemix_core.formats.source import Needs, Source
-from hivemix_core.learners.sgd import row_order
 from orchestrator.progress import Progress
+from tests.oracles import adagrad, averaged
 from tests.samples import sparse_problem, weights_of, write_libsvm
 
 
@@ -34,20 +34,6 @@ def problem(engine, tmp_path):
     return path, deal, math.log(y.mean() / (1 - y.mean()))
 
 
-def adagrad(rows, start, shard, epoch, l2=0):
-    weights, mass, loss = defaultdict(float, start), defaultdict(float), 0
-    counts = Counter(name for features, _ in rows for name in features)
-    for i in row_order(len(rows), 0, epoch, shard):
-        features, label = rows[i]
-        p = 1 / (1 + math.exp(-sum(weights[name] * x for name, x in features.items())))
-        loss -= math.log(p if label else 1 - p)
-        for name, x in features.items():
-            gradient = (p - label) * x + (name != "(bias)") * l2 / counts[name] * weights[name]
-            mass[name] += gradient**2
-            weights[name] -= 0.1 / math.sqrt(epoch) * gradient / math.sqrt(2 + mass[name])
-    return {name: weights[name] for name in mass}, mass, loss
-
-
 @pytest.mark.parametrize(
     ("shards", "owners", "epochs", "l2"), [(1, 1, 1, 0), (6, 1, 1, 0), (6, 3, 4, 0), (3, 2, 3, 9)]
 )
@@ -60,11 +46,7 @@ def test_ipm_averages_over_the_shards_that_saw_a_feature(
         results = [
             adagrad(rows, mixed, i, epoch, l2 / shards) for i, rows in enumerate(deal(shards))
         ]
-        emitted = defaultdict(list)
-        for weights, _, _ in results:
-            for name, weight in weights.items():
-                emitted[name].append(weight)
-        mixed = {name: np.mean(weights) for name, weights in emitted.items()}
+        mixed = averaged(results)
         losses.append(sum(loss for *_, loss in results) / 300)
 
     model = train(path, method="ipm", epochs=epochs, shards=shards, owners=owners, l2=l2 or None)

@@ -163,4 +163,5 @@ def _kept(rdd: RDD[Any]) -> RDD[Any]:
     except BaseException:
         rdd.unpersist()
         raise
-    return rdd
+    # PySpark would fuse the next function with the one that made `rdd`, and run both.
+    return RDD(rdd._jrdd, rdd.context, rdd.context.serializer)

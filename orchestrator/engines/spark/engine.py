@@ -19,7 +19,7 @@ from orchestrator.engines.local import LocalEngine, machine
 from orchestrator.engines.spark import bundles, session, tasks
 from orchestrator.engines.spark.bundles import Bundle, Made, Remote
 from orchestrator.engines.spark.dataset import FrameDataset, frame_of
-from orchestrator.engines.spark.failures import SPARK_ERRORS, step_on
+from orchestrator.engines.spark.failures import SPARK_ERRORS, step_on, to_its_end
 from orchestrator.engines.sql_engine import Row, SqlEngine
 from orchestrator.progress import Progress
 from orchestrator.sql.names import Name
@@ -116,7 +116,7 @@ class SparkEngine(LocalEngine, SqlEngine):
 
     def submit(self, step: str, script: Sequence[str]) -> list[Row]:
         before: dict[str, str | None] = {}
-        with step_on(self.context, step):
+        with step_on(self.context, step) as tag:
             conf = self.spark.conf
             try:
                 for statement in script:
@@ -126,11 +126,11 @@ class SparkEngine(LocalEngine, SqlEngine):
                         before.setdefault(key, conf.get(key, None))
                         conf.set(key, value)
                     else:
-                        rows = self.spark.sql(statement).collect()
+                        rows = to_its_end(self.spark, tag, statement)
             finally:
                 for key, old in before.items():
                     conf.unset(key) if old is None else conf.set(key, old)
-        return list(rows)
+        return rows
 
     def read(self, step: str, query: str, kind: str) -> str:
         with step_on(self.context, step):

@@ -1,13 +1,16 @@
-"""Spark's errors, cut down to the line that a user can act on."""
+"""Steps that end badly: cancelling them, and cutting Spark's errors down to one useful line."""
 
 import re
 import secrets
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from py4j.protocol import Py4JError
-from pyspark import SparkContext
+from pyspark import SparkContext, inheritable_thread_target
 from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
 
 from hivemix_core.worker import step_failed
 
@@ -27,15 +30,18 @@ _REMEDIES = {
 
 
 @contextmanager
-def step_on(context: SparkContext, step: str) -> Iterator[None]:
-    """Name the step in Spark's own pages and in any error, and cancel it if we are interrupted."""
+def step_on(context: SparkContext, step: str) -> Iterator[str]:
+    """Name the step in Spark's own pages and in any error, and cancel it if we are interrupted.
+
+    Gives the tag that its jobs carry.
+    """
     tag = f"hivemix-{secrets.token_hex(5)}"
     try:
         before = context.getLocalProperty("spark.job.description")
         context.setJobDescription(f"hivemix {step}")
         context.addJobTag(tag)
         try:
-            yield
+            yield tag
         except KeyboardInterrupt:
             context.cancelJobsWithTag(tag)
             raise
@@ -45,6 +51,19 @@ def step_on(context: SparkContext, step: str) -> Iterator[None]:
                 context.setLocalProperty("spark.job.description", before)  # type: ignore[arg-type]
     except SPARK_ERRORS as error:
         raise step_failed(step, reason(error)) from error
+
+
+def to_its_end(spark: SparkSession, tag: str, statement: str) -> list[Any]:
+    """If interrupted, wait for the JVM to give up too, or it could create a table after our DROP."""
+    run = inheritable_thread_target(spark)(lambda: spark.sql(statement).collect())
+    with ThreadPoolExecutor(1) as thread:
+        rows = thread.submit(run)
+        try:
+            return rows.result()
+        finally:
+            while not rows.done():
+                spark.sparkContext.cancelJobsWithTag(tag)
+                wait([rows], timeout=0.1)
 
 
 def reason(error: BaseException) -> str:

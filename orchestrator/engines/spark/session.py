@@ -32,8 +32,8 @@ _ON_ONE_MACHINE = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
     "spark.shuffle.compress": "false",
-    "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
 }
+_JAVA_OPTIONS = "-XX:+UseParallelGC"
 
 
 def running_context(conf: dict[str, str]) -> SparkContext | None:
@@ -54,6 +54,8 @@ def start_context(conf: dict[str, str], threads: int, memory: int) -> SparkConte
     ours = _DEFAULTS | {"spark.master": f"local[{threads}]"}
     if (ours | site | conf)["spark.master"].startswith("local"):
         ours |= _ON_ONE_MACHINE | {"spark.driver.memory": f"{max(memory >> 20, 1024)}m"}
+        if not any("JavaOptions" in key for key in site | conf):  # a JVM takes one collector only
+            ours["spark.driver.extraJavaOptions"] = _JAVA_OPTIONS
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     settings = {key: value for key, value in ours.items() if key not in site} | conf
@@ -103,5 +105,6 @@ def _shut_down(context: SparkContext) -> None:
     gateway = SparkContext._gateway
     if gateway is not None and gateway.proc.poll() is None:
         context.stop()
+        gateway.shutdown()
         gateway.proc.stdin.close()
         gateway.proc.wait()

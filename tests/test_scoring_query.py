@@ -1,0 +1,216 @@
+"""`hivemix sql` against `predict`, on real DuckDB, Spark and Hive."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hivemix
+from hivemix import HivemixError
+from hivemix_core.features.executor import table_terms
+from hivemix_core.features.recipe import Recipe
+from orchestrator.sql.names import Name
+from orchestrator.sql.quoting import quote
+from tests.databases import DuckDB, open_database
+from tests.samples import assert_same, base_rows, write_lines
+
+AWKWARD = ["it's", 'a "b"', "c\\d", "e;f", "${env:HOME}", "--", "\t\n\r\a\x01", "日本😀", "%s", "`"]
+
+
+@pytest.fixture(scope="module", params=["duckdb", "spark", "hive"])
+def database(request, tmp_path_factory):
+    return open_database(request, tmp_path_factory.mktemp("tables"))
+
+
+def scored(database, model, rows):
+    """The query's predictions in the rows' order, NaN where it gives NULL."""
+    rows = pa.table(rows)
+    table = database.load(rows.append_column("place", pa.array(range(len(rows)))))
+    weights = database.load(model.weights)
+    found = sorted(
+        database.rows(model.sql(table, "place", dialect=database.dialect, weights=weights))
+    )
+    assert [place for place, _ in found] == list(range(len(rows)))
+    return np.array([prediction for _, prediction in found], float)
+
+
+def with_random_weights(columns, **options):
+    """A model in which every feature counts, so that a wrong name cannot go unnoticed."""
+    rows = len(next(iter(columns.values())))
+    model = hivemix.train(columns, np.arange(rows) % 2, epochs=1, **options)
+    weights = np.random.default_rng(0).normal(0, 0.3, len(model.weights))
+    return hivemix.Model(model.weights.set_column(1, "weight", [weights]), model.settings)
+
+
+def readings(model):
+    return [column["reading"] for column in model.settings["recipe"]["columns"]]
+
+
+def test_typed_columns_with_buckets_and_crosses(database):
+    random = np.random.default_rng(0)
+
+    def log(rows):
+        def some(values, kind=None):
+            return pa.array(list(values), kind, mask=random.random(rows) < 0.1)
+
+        moments = [
+            datetime(2023, 1, 1) + timedelta(hours=int(h)) for h in random.integers(0, 2e4, rows)
+        ]
+        return {
+            "site": some(random.choice([*AWKWARD, "NULL", "", " a ", "7.0", "\\N"], rows)),
+            "mobile": some(random.random(rows) < 0.5),
+            "bid": some(random.choice([1e-7, 0.5, 2, 1e7, 1.5e22, -3], rows)),
+            "user": some(random.zipf(1.3, rows) * 10**6 % 10**15),
+            "price": some(random.lognormal(0, 3, rows)),
+            "ratio": some(random.random(rows), pa.float32()),
+            "cost": some(Decimal(int(cents)) / 100 for cents in random.integers(0, 9999, rows)),
+            "at": some(moments),
+            "day": some(moment.date() for moment in moments),
+        }
+
+    model = with_random_weights(log(600), cross=["site,price", "mobile,user,at"])
+    assert set(readings(model)) == {"text", "flag", "code", "whole", "decimal", "date"}
+    rows = log(300)
+    assert_same(scored(database, model, rows), model.predict(rows))
+
+
+def test_text_columns_in_every_spelling(database):
+    numbers = (
+        ["42", "42.0", "4.2E1", "+42", "042", "042.0", "-042", "-0", "0.0", ".5", "5.", "-1.50", "1e-3", "1e+45", "1200e-2", "NA", "?", "\\N"]
+    )
+    ids = [str(10**19 + 7919**4 * i**2 + i) for i in range(60)]
+    days = ["2024-01-31", "2024/2/29 23:59:01", "31.12.1999", "5 Mar 2021", "1 September 2022 7:05"]
+    days += ["09-Oct-68", "Jan 3, 2024 12:30 AM", "March 1, 2100 1:00pm", "13/02/2024", "1-2-2024"]
+    days += ["2024-06-01T08:00:00+09:00", "17:45", "3/4/99", ""]
+    columns = {
+        "it's a `code`": [*numbers, "word"],
+        "whole": [*numbers, *ids],
+        "flag": ["Yes", "no", "TRUE", " false ", ""],
+        "when": days,
+    }
+    rows = {name: [cells[i % len(cells)] for i in range(400)] for name, cells in columns.items()}
+    clean = {name: cells * 2 for name, cells in rows.items()}
+    clean["it's a `code`"] = [
+        c.replace("042", "42").replace("word", "1") for c in clean["it's a `code`"]
+    ]
+    clean["whole"] = [
+        c if c in (*ids, "42", "NA", "-0", "1200e-2") else "-42" for c in clean["whole"]
+    ]
+    model = with_random_weights(clean, day_first=True)
+    assert readings(model) == ["code", "whole", "flag", "date"]
+    assert_same(scored(database, model, rows), model.predict(rows))
+
+
+def test_arrays_of_every_kind_and_their_crosses(database):
+    random = np.random.default_rng(0)
+
+    def some(make, kind):
+        cells = [[make() for _ in range(random.integers(4))] for _ in range(120)]
+        return pa.array([None, *cells[1:]], kind)
+
+    items = ["a", "a:2", "b c:-1.5e-1", "é: 3", "tab\tx", None]
+    pairs = [None, [], [("k", 0.5)], [("k", None), ("l", 2.0)]]
+    rows = {
+        "names": some(lambda: random.choice(items), pa.list_(pa.string())),
+        "ids": some(lambda: int(random.integers(100, 105)), pa.list_(pa.int64())),
+        "vector": some(random.normal, pa.list_(pa.float64())),
+        "pairs": pa.array(pairs * 30, pa.map_(pa.string(), pa.float64())),
+        "site": random.choice(["x", "y"], 120),
+    }
+    model = with_random_weights(rows, cross=["names,site", "ids,pairs"])
+    assert_same(scored(database, model, rows), model.predict(rows))
+
+
+def test_a_model_of_vw_text_scores_feature_arrays(database, tmp_path):
+    lines = write_lines(
+        tmp_path / "d.vw", ["1 |u a b:2 |v c", "-1 |u a |v d:0.5 |w e", "1 | f"] * 9
+    )
+    arrays = [["u^a", "u^b:2", "v^c"], ["u^a", "v^d:0.5", "w^e"], ["f"]]
+    model = hivemix.train(lines, cross="u,v", ignore="w")
+    assert_same(scored(database, model, {"features": arrays}), model.predict(lines)[:3])
+
+
+def test_no_row_is_lost_and_one_that_predict_refuses_gets_null(database):
+    site, y = zip(*base_rows(), strict=True)
+    extras = {"price": np.arange(400) / 7, "day": ["2024-01-31", "2024-02-01"] * 200}
+    model = hivemix.train({"site": site, "f": [["x"]] * 400, **extras}, y)
+    rows = {
+        "site": ["a", "c", "d", "b", "b", None, "a", "a", "a", "a"],
+        "price": ["1"] * 6 + ["about 3", "inf", "1", "1"],
+        "day": ["2024-01-31"] * 8 + ["soon", "2024-01-31"],
+        "f": [["x"]] * 9 + [["x:y"]],
+    }
+    found = scored(database, model, rows)
+    assert_same(found[:6], model.predict(pa.table(rows)[:6]))
+    assert found[3] < found[1] == found[2] < found[0]
+    assert np.isnan(found[6:]).all()
+
+
+def test_kdd12(database, public_data):
+    train, test = (public_data / "kdd12_click" / f"{name}.csv.gz" for name in ("train", "test"))
+    model = hivemix.train(train, "click", ignore="impression", cross="depth,position", epochs=5)
+    as_text = pyarrow.csv.ConvertOptions(column_types={"url_hash": pa.string()})
+    rows = pyarrow.csv.read_csv(test, convert_options=as_text)
+    assert_same(scored(database, model, rows), model.predict(test))
+
+
+def test_a_model_file_is_read_in_place_and_every_column_is_kept(database, tmp_path):
+    site, y = zip(*base_rows(), strict=True)
+    model = hivemix.train({"site": site, "y": y}, "y", out=tmp_path / "it's a model.parquet")
+    table = database.load({"site": ["a"], "note": ["kept"]})
+    if database.dialect == "hive":
+        with pytest.raises(HivemixError, match="hivemix copy"):
+            model.sql(table, dialect="hive")
+    else:
+        found = database.rows(model.sql(table, dialect=database.dialect))
+        assert found == [("a", "kept", pytest.approx(model.predict({"site": ["a"]})[0]))]
+
+
+def test_quoted_values_come_back_as_they_were(database):
+    values = [*AWKWARD, "\\", "\\'", "\\u0041", "\0", "\\%", "$1", -7, 0.1, -1e-300, 1e22]
+    query = f"SELECT {quote([*values], database.dialect)}"
+    assert database.rows(query) == [tuple(values)]
+
+
+@given(st.lists(st.text(min_size=1), min_size=1, max_size=3))
+def test_a_quoted_table_name_reads_back_as_itself(parts):
+    parts = tuple(part.replace("\0", "0").replace("${", "$") for part in parts)
+    if "${" not in "".join(parts):
+        for dialect in ("duckdb", "spark"):
+            assert Name.of_table(quote(Name(parts), dialect)).parts == parts
+
+
+def test_numbers_are_spelled_as_the_executor_spells_them(tmp_path):
+    random = np.random.default_rng(0)
+    pieces = [["", "-", "+"], ["", "0", "7", "120", "007"], ["", ".", ".0", ".050", ".25"]]
+    pieces.append(["", "", "e0", "E2", "e-3", "e+40", "e-40", "e41"])
+    cells = ["".join(map(random.choice, pieces)) for _ in range(3000)]
+    model = with_random_weights({"x": ["1", "2"]}, categorical="x")
+    names = pa.array(sorted({*_names_of(model, cells), "(bias)"}), pa.large_string())
+    weights = pa.table({"feature": names, "weight": random.normal(size=len(names))})
+    spelled = hivemix.Model(weights, model.settings)
+    assert_same(scored(DuckDB(tmp_path), spelled, {"x": cells}), spelled.predict({"x": cells}))
+
+
+def _names_of(model, cells):
+    recipe = Recipe.from_plain(model.settings["recipe"])
+    return table_terms(pa.table({"x": cells}), recipe)[0].names.to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        ("t; DROP TABLE t", {"weights": "m"}, "is not a table's name"),
+        ("t", {"weights": "m", "dialect": "oracle"}, "--dialect is one of"),
+        ("t", {"weights": "m", "dialect": "hive", "keep": "${x}"}, "cannot be given the name"),
+        ("t", {}, "Save it first"),
+    ],
+)
+def test_what_cannot_be_written_is_refused(table, options, message):
+    with pytest.raises(HivemixError, match=message):
+        with_random_weights({"x": ["a", "b"]}).sql(table, **options)
