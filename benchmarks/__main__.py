@@ -8,10 +8,10 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, speed
+from benchmarks import accuracy, on_spark, speed
 from benchmarks.commands import print_table
 
-PARTS = ("speed", "sets", "shards")
+PARTS = ("speed", "sets", "shards", "spark", "joins")
 
 
 def main() -> None:
@@ -27,7 +27,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     rows, repeats = options.rows, options.repeats
-    packages = ("hivemix", "numba", "vowpalwabbit", "liblinear-official")
+    packages = ("hivemix", "numba", "vowpalwabbit", "liblinear-official", "pyspark")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     print(", ".join(f"{package} {version(package)}" for package in packages))
 
@@ -52,6 +52,12 @@ def main() -> None:
         if "shards" in options.only:
             shards = accuracy.across_shards(logs, rows // 2, options.seeds[0])
             print_table("Shards and row order", accuracy.SHARDS_HEADER, shards)
+        if "spark" in options.only:
+            lines = on_spark.against_peers(logs, rows // 2, options.seeds[0], repeats)
+            print_table("Spark and the TRANSFORM script", on_spark.HEADER, lines)
+        if "joins" in options.only:
+            queries = on_spark.queries_by_hand(logs, rows // 2, options.seeds[0])
+            print_table("The .hql files on Spark", ("File", "Seconds"), queries)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ HEADER = (
     *("Peak GB, ours / peer", "Test log loss, ours / peer"),
 )
 _GENERATOR = Path(__file__).parents[1] / "examples" / "click_log.py"
-_FTRL = shlex.split("-b 24 --loss_function logistic --ftrl --ftrl_alpha 0.1 --ftrl_beta 1")
+FTRL = shlex.split("-b 24 --loss_function logistic --ftrl --ftrl_alpha 0.1 --ftrl_beta 1")
 Row = tuple[object, ...]
 
 
@@ -53,11 +53,11 @@ def against_vw(logs: Logs, rows: int, seed: int, repeats: int) -> Iterator[Row]:
     model, vw_model, out = (logs.folder / name for name in ("model.parquet", "model.vw", "out.csv"))
     costs = side_by_side(
         (*HIVEMIX, "train", train, "--epochs", 1, "--out", model),
-        (*VW, "-d", train, *_FTRL, "-f", vw_model),
+        (*VW, "-d", train, *FTRL, "-f", vw_model),
         repeats,
     )
     run(*VW, "-d", test, "-t", "-i", vw_model, "-p", out)
-    losses = evaluate(model, test)["logloss"], _log_loss(out, test)
+    losses = evaluate(model, test)["logloss"], vw_log_loss(out, test)
     yield _row(f"one epoch, {rows:,} rows", seed, "VW", *map(median, costs), losses=losses)
     costs = side_by_side(
         (*HIVEMIX, "predict", model, train, "--out", out),
@@ -103,7 +103,7 @@ def _row(
     )
 
 
-def _log_loss(margins: Path, examples: Path) -> float:
+def vw_log_loss(margins: Path, examples: Path) -> float:
     total = count = 0.0
     with margins.open() as predicted, examples.open() as lines:
         for margin, line in zip(predicted, lines, strict=True):

@@ -1,6 +1,6 @@
 -- Deal the rows to shards, once, and list the features of each shard. IPM epochs read both tables.
 --
---   data            a table with a unique row_id from 0 up, features ARRAY<STRING> and a label
+--   data            a table with a unique row_id from 0 to 10^12, features ARRAY<STRING> and a label
 --   shards          how many
 --   examples        the table of rows to create
 --   shard_features  the table of features to create
@@ -10,8 +10,8 @@ SET hive.vectorized.execution.enabled=false;
 
 CREATE TABLE ${examples} AS
 SELECT
-  shard AS route,
-  shard,
+  r.route,
+  d.shard,
   row_id,
   label,
   CAST(1 AS DOUBLE) AS weight,
@@ -25,7 +25,13 @@ FROM (
     CAST(label AS DOUBLE) AS label,
     features
   FROM ${data}
-) dealt;
+) d
+-- Shard numbers would collide in a shuffle, so each gets a route that hashes to a task of its own.
+JOIN (
+  SELECT pmod(hash(n), ${shards}) AS shard, min(n) AS route
+  FROM (SELECT posexplode(split(space(40 * ${shards}), ' ')) AS (n, nothing)) numbers
+  GROUP BY pmod(hash(n), ${shards})
+) r ON r.shard = d.shard;
 
 CREATE TABLE ${shard_features} AS
 SELECT

@@ -24,7 +24,8 @@ FROM (
   AS (feature STRING, weight DOUBLE)
     ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t'
   FROM (
-    SELECT * FROM (
+    -- The order of (shard, row_id), as one number, which sorts quicker.
+    SELECT *, shard * 1099511627776 + row_id AS place FROM (
       SELECT route, shard, row_id, label, weight, features, '' AS weights
       FROM ${examples}
       UNION ALL
@@ -34,7 +35,7 @@ FROM (
       FROM ${shard_features} f
       JOIN ${previous} m ON m.feature = f.feature
     ) rows_and_weights
-    DISTRIBUTE BY route SORT BY shard, row_id
+    DISTRIBUTE BY route SORT BY place
   ) sent
 ) learned
 GROUP BY feature;

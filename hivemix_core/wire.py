@@ -22,8 +22,11 @@ PIECE_BYTES = 768 * 1024  # 1 MiB in base64; Thrift cannot fetch a cell over 16 
 _ALIGNMENT = 64
 
 
-def write_payload(payload: Payload, out: BinaryIO) -> None:
-    """Write the values' buffers, then a JSON footer that lists them, then the footer's length."""
+def write_payload(payload: Payload, out: BinaryIO, compression: str | None = None) -> None:
+    """Write the values' buffers, then a JSON footer that lists them, then the footer's length.
+
+    `compression` is for Arrow's values: rows and names shrink to a third, and weights would not.
+    """
     begin = out.tell()
     fields: dict[str, Any] = {}
     for name, value in payload.items():
@@ -33,7 +36,8 @@ def write_payload(payload: Payload, out: BinaryIO) -> None:
             fields[name] = {"dtype": value.dtype.str, "shape": value.shape}
         elif isinstance(value, pa.Table | pa.Array):
             table = value if isinstance(value, pa.Table) else pa.table([value], [name])
-            with pa.ipc.new_stream(out, table.schema) as stream:
+            options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+            with pa.ipc.new_stream(out, table.schema, options=options) as stream:
                 stream.write_table(table)
             fields[name] = {"arrow": "table" if table is value else "array"}
         else:
@@ -46,7 +50,7 @@ def write_payload(payload: Payload, out: BinaryIO) -> None:
 
 
 def read_payload(data: pa.Buffer) -> Payload:
-    """The inverse of `write_payload`. Arrays are views of `data`."""
+    """The inverse of `write_payload`. Uncompressed arrays are views of `data`."""
     length = int.from_bytes(data[-8:], "little")
     payload = {}
     for name, field in json.loads(data[-8 - length : -8].to_pybytes()).items():
@@ -63,7 +67,7 @@ def read_payload(data: pa.Buffer) -> Payload:
 
 def payload_bytes(payload: Payload) -> pa.Buffer:
     out = pa.BufferOutputStream()
-    write_payload(payload, out)
+    write_payload(payload, out, "lz4")
     return out.getvalue()
 
 

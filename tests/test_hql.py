@@ -1,4 +1,4 @@
-"""The `.hql` files, submitted by hand to real Spark and real Hive. The servers fill in variables."""
+"""The `.hql` files, submitted by hand to real Spark and Hive. The servers fill in variables."""
 
 import sys
 from importlib.resources import files

@@ -7,8 +7,10 @@ with weights and no label is not a row: it only says where learning starts. A ch
 break a line or a list travels as a stand-in, which is a Unicode noncharacter.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from io import BufferedIOBase
 from typing import NamedTuple
 
@@ -36,7 +38,7 @@ from hivemix_core.jit import (
 
 STAND_INS = dict(zip("\t\n\r\x02:\\", "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5", strict=True))
 _TAB, _LF, _ITEM, _BACKSLASH = b"\t\n\x02\\"
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 2 << 20
 _FINE, _BAD_LINE, _BAD_ORDER, _BAD_LABEL, _BAD_WEIGHT, _BAD_ITEM = range(6)
 _PROBLEMS = {
     _BAD_LINE: "is not a shard, row id, label, weight, features and weights, with tabs between",
@@ -90,10 +92,21 @@ def weight_lines(names: pa.Array, weights: Array) -> memoryview:
 
 
 def read_lines(stream: BufferedIOBase) -> Iterator[Lines]:
-    scratch, last = Scratch(), np.full(2, -1)
+    """A thread reads and parses one batch ahead."""
+    batches = _parsed(stream)
+    with ThreadPoolExecutor(1) as thread:
+        ahead = thread.submit(next, batches, None)
+        while lines := ahead.result():
+            ahead = thread.submit(next, batches, None)
+            yield lines
+
+
+def _parsed(stream: BufferedIOBase) -> Iterator[Lines]:
+    scratches, last = itertools.cycle([Scratch(), Scratch()]), np.full(2, -1)
     for data, size in _whole_lines(stream):
         at = 0
         while at < size:
+            scratch = next(scratches)
             rows, items = size // 6 + 2, size + 2
             starts = scratch.get("starts", rows, np.int64)
             masses = scratch.get("masses", 2 * rows, np.float32)

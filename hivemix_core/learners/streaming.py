@@ -19,6 +19,7 @@ from hivemix_core.learners.sgd import default_rate, row_size, sgd_epoch
 from hivemix_core.records import REPORT
 
 _LINES_AT_ONCE = 1 << 16
+_LIKELY_ROWS = 1 << 22  # room that is never written costs nothing, and growing costs a copy
 
 
 def learn_stream(source: BufferedIOBase, out: BinaryIO, report: bool, **settings: Any) -> None:
@@ -37,7 +38,8 @@ def write_trailer(out: BinaryIO, **facts: Any) -> None:
 def _learn_shard(
     shard: int, batches: Iterable[Lines], out: BinaryIO, rate: float | None, **settings: Any
 ) -> dict[str, Any]:
-    builder, masses = BlockBuilder(0, keep_names=True), (Growing(np.float32), Growing(np.float32))
+    builder = BlockBuilder(_LIKELY_ROWS, keep_names=True)
+    masses = Growing(np.float32, _LIKELY_ROWS), Growing(np.float32, _LIKELY_ROWS)
     listed, given = KeyIndex(), Growing(np.float32)
     for lines in batches:
         if len(lines.positives):

@@ -16,17 +16,15 @@ hivemix_margins AS (
   GROUP BY t.row_key
 )
 SELECT ${kept}, 1 / (1 + exp(-m.margin)) AS prediction
-${keyed_rows}
-
--- name: keyed_rows
-FROM ${table} s
+FROM ${rows} s
 LEFT JOIN hivemix_margins m ON m.row_key = ${row_key}
 
--- name: keyed_rows.hive
+-- name: rows
+${table}
+
+-- name: rows.hive
 -- A lateral view keeps Hive off its vectorised Parquet reader, which misreads empty arrays.
-FROM ${table} s
-LATERAL VIEW explode(array(${row_key})) k AS hivemix_row_key
-LEFT JOIN hivemix_margins m ON m.row_key = k.hivemix_row_key
+(SELECT t.* FROM ${table} t LATERAL VIEW explode(array(1)) once AS hivemix_once)
 
 -- name: layer
 ${name} AS (

@@ -39,7 +39,8 @@ def scoring_query(
         terms=joined((Sql(f"  {select.text}") for select in selects), "\n  UNION ALL\n"),
         model=model if isinstance(model, Name) else _model_file(sql, model),
         kept=[_of_the_table(sql, name) for name in keep] or Sql("s.*"),
-        keyed_rows=sql("keyed_rows", table=table, row_key=row_key),
+        rows=sql("rows", table=table),
+        row_key=row_key,
     ).text
 
 

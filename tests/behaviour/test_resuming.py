@@ -2,6 +2,7 @@
 
 import pytest
 
+from hivemix import Model
 from hivemix_core.features.recipe import Roles
 from hivemix_core.features.targets import Target
 from hivemix_core.formats.source import Source
@@ -10,7 +11,7 @@ from orchestrator.options import Options
 from orchestrator.progress import Progress
 from orchestrator.state import State
 from orchestrator.workspace import Workspace
-from tests.samples import sparse_problem, write_libsvm
+from tests.samples import sparse_problem, weights_of, write_libsvm
 
 
 @pytest.mark.parametrize(("method", "epochs"), [("lbfgs", 24), ("ipm", 2)])
@@ -31,5 +32,5 @@ def test_a_run_that_repeats_every_epoch_from_json_ends_the_same(
     weights, settings = scheduler.export(engine, state)
     Workspace(engine, state.relations).clear()
     uninterrupted = train(path, **options)
-    assert weights.equals(uninterrupted.weights)
+    assert weights_of(Model(weights, settings)) == pytest.approx(weights_of(uninterrupted), 1e-12)
     assert settings == uninterrupted.settings

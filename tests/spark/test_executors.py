@@ -18,7 +18,7 @@ ROLES = {"label": "y", "weight": "w", "ignore": "id", "cross": "ad,price"}
 
 
 def jobs_since(spark, mark):
-    """For each of Spark's jobs after the one described as `mark`: its step, and the bytes shuffled."""
+    """The step and the shuffled bytes of each job after the one described as `mark`."""
     context = spark.sparkContext
     context._jsc.sc().listenerBus().waitUntilEmpty()
     files = Path(context.getConf().get("spark.eventLog.dir")).rglob(f"*{context.applicationId}*")
@@ -92,7 +92,7 @@ def test_ipm_stops_by_itself_and_submits_what_a_dry_run_prints(spark, frame, log
 def test_a_bad_value_on_an_executor_is_named(executors, spark):
     rows = spark.range(80_000).selectExpr("id % 5 AS x", "if(id = 70001, 'oops', '1') AS y")
     for method in ("lbfgs", "ipm"):
-        with pytest.raises(HivemixError, match="DataFrame, row 70002.*'y': 'oops' is not a label"):
+        with pytest.raises(HivemixError, match=r"DataFrame, row 70002.*'y': 'oops' is not a label"):
             hivemix.train(rows, "y", engine=executors, method=method)
 
 

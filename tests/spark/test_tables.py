@@ -89,7 +89,7 @@ def test_a_model_goes_from_table_to_file_and_back_whole(spark, model, tmp_path):
 
 def test_a_table_is_replaced_only_when_asked_and_only_by_a_whole_one(spark, model, monkeypatch):
     spark.sql("CREATE TABLE ads.mine AS SELECT 'precious' AS note")
-    with pytest.raises(HivemixError, match="ads.mine exists. Add --overwrite"):
+    with pytest.raises(HivemixError, match=r"ads.mine exists. Add --overwrite"):
         hivemix.train("no_such_table", out="ads.mine", engine=spark, **ROLES)
     with monkeypatch.context() as patch:
         patch.setattr(tables, "check_rows", lambda *_: hivemix.load("a lost part"))
@@ -133,9 +133,9 @@ def test_a_name_that_is_both_a_file_and_a_table_is_not_guessed_at(spark, tmp_pat
 
 
 def test_a_table_that_is_no_longer_the_model_is_refused(spark, model):
-    with pytest.raises(HivemixError, match="ads.log is not a hivemix model"):
+    with pytest.raises(HivemixError, match=r"ads.log is not a hivemix model"):
         hivemix.load("ads.log", engine=spark)
     model.save("ads.edited")
     spark.sql("INSERT INTO ads.edited SELECT * FROM ads.model LIMIT 1")
-    with pytest.raises(HivemixError, match="ads.edited is incomplete or damaged"):
+    with pytest.raises(HivemixError, match=r"ads.edited is incomplete or damaged"):
         hivemix.load("ads.edited", engine=spark)

@@ -16,7 +16,7 @@ from pyspark import RDD, SparkContext
 
 from hivemix_core.records import Record
 from orchestrator.checks import check_count
-from orchestrator.engines.spark import tasks
+from orchestrator.engines.spark import rdds, tasks
 from orchestrator.engines.spark.tasks import Cell, Job, Summary
 
 _UPLOAD_BYTES = 16 << 20  # to a task; Spark refuses a message of 128 MB
@@ -67,13 +67,11 @@ def run_stage(
     moving = [remote for remote in inputs if remote not in staying]
     parents = _cells_of(staying)
     if moving:
-        keyed = functools.partial(tasks.keyed, [remote.name for remote in moving])
-        shuffled = _united(_cells_of(moving)).mapPartitions(keyed).partitionBy(count, int)
-        parents.append(shuffled)
+        parents.append(shuffled := by_key(moving, count))
 
     def cells(job: Job) -> RDD[Cell]:
         run = functools.partial(tasks.run_stage, job, stage, parameters, names)
-        return _united(parents).mapPartitionsWithIndex(run, preservesPartitioning=True)
+        return rdds.united(parents).mapPartitionsWithIndex(run, preservesPartitioning=True)
 
     made, summaries = run_job(context, stage, cells, serial, small / count, partitioned=True)
     for remote in inputs:
@@ -85,6 +83,11 @@ def run_stage(
     return made
 
 
+def by_key(relations: list[Remote], count: int) -> RDD[Any]:
+    keyed = functools.partial(tasks.keyed, [remote.name for remote in relations])
+    return rdds.united(_cells_of(relations)).mapPartitions(keyed).partitionBy(count, int)
+
+
 def run_job(
     context: SparkContext,
     step: str,
@@ -94,7 +97,7 @@ def run_job(
     partitioned: bool,
 ) -> tuple[Made, list[Summary]]:
     accumulator: Any = context.accumulator({}, tasks.LatestSummaries())  # type: ignore[arg-type]
-    rdd = _kept(cells(Job(serial, small, accumulator)))
+    rdd = rdds.kept(cells(Job(serial, small, accumulator)))
     summaries, accumulator.value = accumulator.value, {}  # PySpark never forgets an accumulator
     count = rdd.getNumPartitions()
     if partitioned:
@@ -125,10 +128,12 @@ def upload(context: SparkContext, name: str, records: Iterable[Record], slots: i
             size += len(cell[-1])
             if size > (len(waves) + 1) * slices * _UPLOAD_BYTES:
                 # The driver would keep the cells for as long as it keeps their first RDD.
-                waves.append(_kept(context.parallelize(cells, slices).coalesce(slices)))
+                waves.append(rdds.kept(context.parallelize(cells, slices).coalesce(slices)))
                 cells = []
     last = context.parallelize(cells, min(len(cells), size // _UPLOAD_BYTES, slices - 1) + 1)
-    return Remote(name, Bundle(_united([*waves, last]), cached=waves), size, keys, schema=schema)
+    return Remote(
+        name, Bundle(rdds.united([*waves, last]), cached=waves), size, keys, schema=schema
+    )
 
 
 def download(remote: Remote) -> Iterator[Record]:
@@ -144,24 +149,3 @@ def download(remote: Remote) -> Iterator[Record]:
 
 def _cells_of(relations: list[Remote]) -> list[RDD[Any]]:
     return [bundle.cells for bundle in dict.fromkeys(remote.bundle for remote in relations)]
-
-
-def _united(parents: list[RDD[Any]]) -> RDD[Any]:
-    """`RDD.union` would pass them all through Python, as their pickles differ in batch size."""
-    if len(parents) == 1:
-        return parents[0]
-    first, *others = (parent._jrdd for parent in parents)
-    united = functools.reduce(lambda one, other: one.union(other), others, first)
-    return RDD(united, parents[0].context, parents[0].context.serializer)
-
-
-def _kept(rdd: RDD[Any]) -> RDD[Any]:
-    """Compute it now and forget its lineage, which would grow with every epoch."""
-    rdd.localCheckpoint()
-    try:
-        rdd._jrdd.count()  # `RDD.count` would pipe every cell through Python once more
-    except BaseException:
-        rdd.unpersist()
-        raise
-    # PySpark would fuse the next function with the one that made `rdd`, and run both.
-    return RDD(rdd._jrdd, rdd.context, rdd.context.serializer)

@@ -1,7 +1,6 @@
 """A table or a DataFrame as input. Its rows stay on the executors."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -60,16 +59,19 @@ class FrameDataset(Dataset):
         numbered = frame.toDF(*(f"c{place}" for place in range(len(frame.columns))))
         self.columns = list(chosen)
         wanted = numbered.select(*(f"c{place}" for place in chosen.values()))
-        self._stored, counts = engine.keep_frame(wanted, self.columns, "stored")
-        *self._firsts, self.rows = itertools.accumulate(counts, initial=0)
+        self._stored, reports = engine.keep_frame(wanted, self.columns, "stored")
+        self._firsts, self.rows = {}, 0
+        for report in reports:
+            self._firsts[report.key] = self.rows
+            self.rows += report.payload["rows"]
+        self._bytes = sum(report.payload["bytes"] for report in reports)
         if not self.rows:
             raise HivemixError(f"there are no rows in {name}, or none that match --where.")
         progress.advance(self.rows)
 
     def sample(self, seed: int) -> str:
         engine = self._engine
-        row_bytes = int(engine.remote(self._stored).size) // self.rows + 1
-        ids = dealing.sample_ids(self.rows, row_bytes, seed)
+        ids = dealing.sample_ids(self.rows, self._bytes // self.rows + 1, seed)
         picked = self._reworked(functools.partial(dealing.pick, ids=ids), 1, self.columns)
         try:
             table = pa.concat_tables(record.payload["table"] for record in engine.collect(picked))

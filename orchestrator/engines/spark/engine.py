@@ -16,7 +16,7 @@ from hivemix_core.records import Record
 from hivemix_core.worker import error_from
 from orchestrator.engines.base import Dataset
 from orchestrator.engines.local import LocalEngine, machine
-from orchestrator.engines.spark import bundles, session, tasks
+from orchestrator.engines.spark import bundles, rdds, session, tasks
 from orchestrator.engines.spark.bundles import Bundle, Made, Remote
 from orchestrator.engines.spark.dataset import FrameDataset, frame_of
 from orchestrator.engines.spark.failures import SPARK_ERRORS, step_on, to_its_end
@@ -27,8 +27,10 @@ from orchestrator.sql.quoting import quote
 from orchestrator.tables import do
 
 CLIENT_LIMIT = "spark.hivemix.clientBytes"
-_CLIENT_BYTES = 32 << 20
+_CLIENT_BYTES = 16 << 20
 _TASK_BYTES = 1 << 30  # on a cluster that does not say what a Python worker may use
+# With any other limit, Spark measures the whole Arrow batch after each row that it adds.
+_UNMEASURED_BATCHES = {"spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1)}
 _SETTING_ALIASES = {"mapreduce.job.reduces": "spark.sql.shuffle.partitions"}
 
 
@@ -115,22 +117,10 @@ class SparkEngine(LocalEngine, SqlEngine):
             self.drop(relation)
 
     def submit(self, step: str, script: Sequence[str]) -> list[Row]:
-        before: dict[str, str | None] = {}
-        with step_on(self.context, step) as tag:
-            conf = self.spark.conf
-            try:
-                for statement in script:
-                    if statement.startswith("SET "):
-                        key, _, value = statement.removeprefix("SET ").partition("=")
-                        key = _SETTING_ALIASES.get(key, key)
-                        before.setdefault(key, conf.get(key, None))
-                        conf.set(key, value)
-                    else:
-                        rows = to_its_end(self.spark, tag, statement)
-            finally:
-                for key, old in before.items():
-                    conf.unset(key) if old is None else conf.set(key, old)
-        return rows
+        pairs = (line.removeprefix("SET ").split("=", 1) for line in script if line[:4] == "SET ")
+        settings = {_SETTING_ALIASES.get(key, key): value for key, value in pairs}
+        with step_on(self.context, step) as tag, session.changed(self.spark, settings):
+            return [to_its_end(self.spark, tag, line) for line in script if line[:4] != "SET "][-1]
 
     def read(self, step: str, query: str, kind: str) -> str:
         with step_on(self.context, step):
@@ -145,12 +135,12 @@ class SparkEngine(LocalEngine, SqlEngine):
             assert remote.schema
             numbered = [field.with_name(f"c{i}") for i, field in enumerate(remote.schema)]
             types = from_arrow_schema(numbered, prefer_timestamp_ntz=True)
-            cells = remote.bundle.cells.mapPartitions(functools.partial(tasks.only_of, [relation]))
-            if not remote.in_place:  # a record's pieces must meet
-                keyed = cells.keyBy(lambda cell: cell[0])
-                cells = keyed.partitionBy(remote.keys, int).values()
-            frame = self.spark.createDataFrame(cells, tasks.CELL_COLUMNS, verifySchema=False)
-            load = functools.partial(tasks.load_batches, to_arrow_schema(types, timezone="UTC"))
+            # Where records are not in place, their pieces may be in different partitions.
+            cells = (
+                remote.bundle.cells if remote.in_place else bundles.by_key([remote], remote.keys)
+            )
+            frame, schema = rdds.to_frame(self.spark, cells), to_arrow_schema(types, timezone="UTC")
+            load = functools.partial(tasks.load_batches, relation, schema)
             frame.mapInArrow(load, types).toDF(*remote.schema.names).createTempView(name)
         try:
             yield Name((name,))
@@ -179,22 +169,20 @@ class SparkEngine(LocalEngine, SqlEngine):
             self._remote[relation] = bundles.upload(self.context, relation, records, self.slots)
         return self._remote[relation]
 
-    def keep_frame(self, frame: DataFrame, names: list[str], kind: str) -> tuple[str, list[int]]:
-        """Compute a frame once. Returns its table records, and the rows in each partition."""
+    def keep_frame(self, frame: DataFrame, names: list[str], kind: str) -> tuple[str, list[Record]]:
+        """Compute a frame once. Returns its table records, and a report on each partition."""
         numbered = frame.toDF(*(f"c{i}" for i in range(len(names))))
 
         def cells(job: tasks.Job) -> RDD[Any]:
             store = functools.partial(tasks.store_batches, job, kind, names)
-            return numbered.mapInArrow(store, tasks.CELL_COLUMNS).rdd
+            return rdds.from_frame(numbered.mapInArrow(store, "value binary"))
 
-        made, _ = bundles.run_job(self.context, "read", cells, next(self._serials), 0, False)
+        with session.changed(frame.sparkSession, _UNMEASURED_BATCHES):
+            made, _ = bundles.run_job(self.context, "read", cells, next(self._serials), 0, False)
         outputs = self._adopt(made)
         reports = list(self.collect(outputs["report"])) if outputs else []
         self.drop(outputs.get("report", ""))
-        counts = [0] * (reports[-1].key + 1 if reports else 0)
-        for report in reports:
-            counts[report.key] = report.payload["rows"]
-        return outputs.get(kind, ""), counts
+        return outputs.get(kind, ""), reports
 
     def derive(self, kind: str, keys: int, cells: Callable[[str], RDD[Any]]) -> str:
         """Name a relation that is made only as it is read. `cells` is given the name."""

@@ -54,7 +54,7 @@ def step_on(context: SparkContext, step: str) -> Iterator[str]:
 
 
 def to_its_end(spark: SparkSession, tag: str, statement: str) -> list[Any]:
-    """If interrupted, wait for the JVM to give up too, or it could create a table after our DROP."""
+    """If interrupted, wait for the JVM to give up, or it could create a table after our DROP."""
     run = inheritable_thread_target(spark)(lambda: spark.sql(statement).collect())
     with ThreadPoolExecutor(1) as thread:
         rows = thread.submit(run)

@@ -6,16 +6,19 @@ import re
 import shutil
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.find_spark_home import _find_spark_home
+from pyspark.sql import SparkSession
 
 from hivemix_core.errors import HivemixError
+from orchestrator.engines.spark import tasks
 from orchestrator.engines.spark.failures import SPARK_ERRORS, reason
 
 _DEFAULTS = {
@@ -33,7 +36,7 @@ _ON_ONE_MACHINE = {
     "spark.ui.enabled": "false",
     "spark.shuffle.compress": "false",
 }
-_JAVA_OPTIONS = "-XX:+UseParallelGC"
+_JAVA_OPTIONS = "-XX:+UseParallelGC -XX:MetaspaceSize=256m"
 
 
 def running_context(conf: dict[str, str]) -> SparkContext | None:
@@ -67,10 +70,34 @@ def start_context(conf: dict[str, str], threads: int, memory: int) -> SparkConte
             log.seek(0)
             said = [line.strip() for line in log if not re.match(r"\s+at |WARNING: Using", line)]
             raise HivemixError(
-                " ".join(["Spark did not start:", reason(error), *said[-2:]])
+                " ".join(["Spark did not start:", reason(error), *said[-3:]])
             ) from None
     atexit.register(_shut_down, context)
+    threading.Thread(target=_warm_up_workers, args=[context], daemon=True).start()
     return context
+
+
+def _warm_up_workers(context: SparkContext) -> None:
+    """They have nothing else to do while Spark SQL starts, or while the client reads files."""
+    with suppress(Exception):  # the first real step will meet the same fault, and name it
+        slots = context.defaultParallelism
+        context.parallelize(range(slots), slots).foreachPartition(tasks.warm_up)
+
+
+@contextmanager
+def changed(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
+    """The session may be the user's, so its settings are put back."""
+    before = {key: spark.conf.get(key, None) for key in settings}
+    try:
+        for key, value in settings.items():
+            spark.conf.set(key, value)
+        yield
+    finally:
+        for key, old in before.items():
+            if old is None:
+                spark.conf.unset(key)
+            else:
+                spark.conf.set(key, old)
 
 
 def quieten_pyspark() -> None:
@@ -106,5 +133,5 @@ def _shut_down(context: SparkContext) -> None:
     if gateway is not None and gateway.proc.poll() is None:
         context.stop()
         gateway.shutdown()
-        gateway.proc.stdin.close()
+        gateway.proc.stdin.close()  # on which it exits
         gateway.proc.wait()

@@ -1,6 +1,7 @@
 """What runs in Spark's Python workers. One is reused only if its function drains its input."""
 
 import itertools
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -11,15 +12,16 @@ import pyarrow as pa
 from hivemix_core import __version__, wire
 from hivemix_core.errors import HivemixError
 from hivemix_core.records import Record
+from hivemix_core.stages import find_stage
 from hivemix_core.worker import work
 
-CELL_COLUMNS = "key long, relation string, part long, start long, size long, data binary"
 _PIECE_BYTES = 1 << 20  # larger ones cost fresh memory in Python and in the JVM
 _BATCH_BYTES = 4 << 20
 _FOR_THE_CLIENT = ("report", "error")
 
 Cell = tuple[int, str, int, int, int, bytes]
-"""A piece of a record, as in `CELL_COLUMNS`. A relation's name is its kind and a serial number."""
+"""A piece of a record: its key, relation and part, then the piece's start, the whole size and the
+bytes. A relation's name is its kind and a serial number."""
 
 
 @dataclass
@@ -106,12 +108,20 @@ def in_order(records: Iterable[Record]) -> list[Record]:
     return sorted(records, key=lambda record: (record.key, record.kind, record.part))
 
 
-def only_of(relations: list[str], cells: Iterable[Cell]) -> Iterator[Cell]:
-    return (tuple(cell) for cell in cells if cell[1] in relations)  # type: ignore[misc]
+def only_of(relations: list[str], items: Iterable[Any]) -> Iterator[Cell]:
+    """`items` are cells that stayed in place, or `keyed` ones from a shuffle."""
+    cells = (item[1] if len(item) == 2 else item for item in items)
+    return (cell for cell in cells if cell[1] in relations)
 
 
 def keyed(relations: list[str], cells: Iterable[Cell]) -> Iterator[tuple[int, Cell]]:
     return ((cell[0], cell) for cell in only_of(relations, cells))
+
+
+def warm_up(items: Iterable[object]) -> None:
+    """Import what stages need. pyarrow imports pandas when it makes its first array."""
+    find_stage("pack")
+    pa.array(list(items))
 
 
 def run_stage(
@@ -122,11 +132,10 @@ def run_stage(
     task: int,
     items: Iterable[Any],
 ) -> Iterator[Cell]:
-    """`items` are cells that stayed in place, and `keyed` ones from a shuffle."""
     read = dict.fromkeys(relations, 0)
 
     def counted() -> Iterator[Cell]:
-        for cell in only_of(relations, (item[1] if len(item) == 2 else item for item in items)):
+        for cell in only_of(relations, items):
             read[cell[1]] += len(cell[-1])
             yield cell
 
@@ -136,7 +145,10 @@ def run_stage(
 def store_batches(
     job: Job, kind: str, names: list[str], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """A partition of a DataFrame as table records, each with the place of its first row there."""
+    """A partition of a DataFrame as table records, each with the place of its first row there.
+
+    Each row of the result is a pickled list of cells, which is how PySpark's RDDs hold them.
+    """
     from pyspark import TaskContext
 
     context = TaskContext.get()
@@ -144,23 +156,21 @@ def store_batches(
     task = context.partitionId()
 
     def records() -> Iterator[Record]:
-        rows = 0
+        rows = size = 0
         for some in _of_a_good_size(batches):
             table = pa.Table.from_batches(some).rename_columns(names).combine_chunks()
             yield Record(task, kind, rows, {"table": table})
-            rows += len(table)
-        yield Record(task, "report", 0, {"rows": rows})
+            rows, size = rows + len(table), size + table.nbytes
+        yield Record(task, "report", 0, {"rows": rows, "bytes": size})
 
     for cell in job.emit(task, records(), {}):
-        types = pa.int64(), pa.string(), pa.int64(), pa.int64(), pa.int64(), pa.binary()
-        columns = [pa.array([value], kind) for value, kind in zip(cell, types, strict=True)]
-        yield pa.record_batch(columns, [name.split()[0] for name in CELL_COLUMNS.split(",")])
+        yield pa.record_batch({"value": [pickle.dumps([cell])]})
 
 
 def rework_rows(
     function: Callable[[Iterator[tuple[int, pa.Table]]], Iterator[Record]],
     stored: str,
-    firsts: list[int],
+    firsts: dict[int, int],
     columns: list[str],
     result: str,
     cells: Iterable[Cell],
@@ -171,10 +181,12 @@ def rework_rows(
     return (cell for record in function(batches) for cell in cells_of(record, result))
 
 
-def load_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def load_batches(
+    relation: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
     """The inverse of `store_batches`."""
-    rows = (tuple(row.values()) for batch in batches for row in batch.to_pylist())
-    for record in records_of(rows):
+    lists = (pickle.loads(row.as_buffer()) for batch in batches for row in batch[0])
+    for record in records_of(only_of([relation], itertools.chain.from_iterable(lists))):
         yield from record.payload["table"].rename_columns(schema.names).cast(schema).to_batches()
 
 

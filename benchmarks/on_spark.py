@@ -1,0 +1,89 @@
+"""The spark engine against MLlib, and the TRANSFORM script against Vowpal Wabbit."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.commands import HIVEMIX, VW, Command, Cost, evaluate, median, run, side_by_side
+from benchmarks.speed import FTRL, Logs, Row, vw_log_loss
+
+HEADER = ("Work", "Peer", "Wall, ours / peer", "Wall ratio", "On the test rows, ours / peer")
+_MLLIB = (sys.executable, Path(__file__).with_name("mllib_peer.py"))
+_MLLIB_ITERATIONS = 30
+_FILES = (sys.executable, Path(__file__).with_name("spark_files.py"))
+_IDS = "ad,advertiser,url,keyword,title,description,query,user"
+
+
+def against_peers(logs: Logs, rows: int, seed: int, repeats: int) -> Iterator[Row]:
+    train, test = logs.make(rows, seed)
+    for text in (train, test):
+        run(*_FILES, "convert", text)
+    yield _against_vw(logs.folder, train, test, repeats)
+    yield from _against_mllib(
+        logs.folder, *(f.with_suffix(".parquet") for f in (train, test)), repeats
+    )
+
+
+def queries_by_hand(logs: Logs, rows: int, seed: int) -> Iterator[Row]:
+    train, _ = logs.make(rows, seed)
+    run(*_FILES, "convert", train)
+    timings = json.loads(run(*_FILES, "submit", train.with_suffix(".parquet")).output)
+    return ((f"`{file}`", f"{seconds:.1f}") for file, seconds in timings.items())
+
+
+def _against_mllib(folder: Path, train: Path, test: Path, repeats: int) -> Iterator[Row]:
+    def ours(data: object, *options: object) -> Command:
+        engine = ("--engine", "spark", "--threads", 2, "--memory", "8GB")
+        return (
+            *HIVEMIX,
+            "train",
+            data,
+            "--label",
+            "click",
+            "--categorical",
+            _IDS,
+            *engine,
+            *options,
+        )
+
+    three = ("--l2", 20, "--epochs", 3)
+    works = {
+        "3 epochs, Spark reading the Parquet": ours(train.as_uri(), *three),
+        "3 epochs, the client reading it": ours(train, *three),
+        "defaults, with the search for `l2`": ours(train.as_uri()),
+    }
+    models = {work: folder / f"model{i}.parquet" for i, work in enumerate(works)}
+    costs: dict[str, list[Cost]] = {work: [] for work in (*works, "peer")}
+    for _ in range(repeats):
+        for work, command in works.items():
+            costs[work].append(run(*command, "--out", models[work]))
+        costs["peer"].append(run(*_MLLIB, "train", train, folder / "mllib", _MLLIB_ITERATIONS))
+    theirs = json.loads(run(*_MLLIB, "evaluate", test, folder / "mllib").output)["auc"]
+    for work in works:
+        scores = f"AUC {evaluate(models[work], test)['auc']:.4f} / {theirs:.4f}"
+        yield _row(work, "MLlib", median(costs[work]), median(costs["peer"]), scores)
+
+
+def _against_vw(folder: Path, train: Path, test: Path, repeats: int) -> Row:
+    def piped(source: Path, command: Command, out: Path) -> Command:
+        words = (shlex.join(map(str, part)) for part in (("cat", source), command, (out,)))
+        return "sh", "-c", "{} | {} > {}".format(*words)
+
+    weights, model, margins = folder / "weights.tsv", folder / "model.vw", folder / "margins"
+    ours, theirs = side_by_side(
+        piped(train.with_suffix(".lines"), (sys.executable, "-m", "hive_udfs.sgd"), weights),
+        (*VW, "-d", train, *FTRL, "-f", model),
+        max(repeats, 3),
+    )
+    run(*VW, "-d", test, "-t", "-i", model, "-p", margins)
+    theirs_loss = vw_log_loss(margins, test)
+    margins.write_text(run(*_FILES, "score", test, weights).output)
+    scores = f"log loss {vw_log_loss(margins, test):.5f} / {theirs_loss:.5f}"
+    return _row("the SGD script on a pipe", "VW", median(ours), median(theirs), scores)
+
+
+def _row(work: str, peer: str, ours: Cost, theirs: Cost, scores: str) -> Row:
+    walls = f"{ours.wall:.1f} s / {theirs.wall:.1f} s"
+    return work, peer, walls, f"{theirs.wall / ours.wall:.2f}", scores
