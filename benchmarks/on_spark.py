@@ -22,7 +22,7 @@ def against_peers(logs: Logs, rows: int, seed: int, repeats: int) -> Iterator[Ro
         run(*_FILES, "convert", text)
     yield _against_vw(logs.folder, train, test, repeats)
     yield from _against_mllib(
-        logs.folder, *(f.with_suffix(".parquet") for f in (train, test)), repeats
+        logs.folder, train.with_suffix(".parquet"), test.with_suffix(".parquet"), repeats
     )
 
 

@@ -23,9 +23,11 @@ def convert(log: str) -> None:
     words = f"(SELECT split(line, ' ') AS words FROM {_LINES})"
     columns = f"SELECT (words[1] = '1')::INT AS click, {', '.join(ids)} FROM {words}"
     fields = f"SELECT 0, -1, words[1], 1, array_to_string(words[3:], chr(2)), NULL FROM {words}"
-    duckdb.sql(columns, params={"log": log}).write_parquet(str(Path(log).with_suffix(".parquet")))
+    table, lines_of_fields = (duckdb.sql(query, params={"log": log}) for query in (columns, fields))
+    assert table is not None and lines_of_fields is not None
+    table.write_parquet(str(Path(log).with_suffix(".parquet")))
     out = str(Path(log).with_suffix(".lines"))
-    duckdb.sql(fields, params={"log": log}).write_csv(out, sep="\t", header=False, quotechar="")
+    lines_of_fields.write_csv(out, sep="\t", header=False, quotechar="")
 
 
 def score(log: str, weights: str) -> None:

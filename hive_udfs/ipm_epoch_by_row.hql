@@ -11,13 +11,17 @@ WITH terms AS (
   FROM ${examples}
   LATERAL VIEW explode(split(features, '\002')) items AS item
 ),
+known AS (
+  SELECT spelled, concat(spelled, ':', CAST(weight AS STRING)) AS item
+  FROM (
+    SELECT translate(feature, '\t\n\r\002:\\', '\uFDD0\uFDD1\uFDD2\uFDD3\uFDD4\uFDD5') AS spelled, weight
+    FROM ${previous}
+  ) renamed
+),
 lists AS (
-  SELECT
-    t.row_id,
-    concat_ws('\002', collect_list(concat(t.spelled, ':', CAST(m.weight AS STRING)))) AS weights
+  SELECT t.row_id, concat_ws('\002', collect_list(k.item)) AS weights
   FROM terms t
-  JOIN ${previous} m
-    ON m.feature = translate(t.spelled, '\uFDD0\uFDD1\uFDD2\uFDD3\uFDD4\uFDD5', '\t\n\r\002:\\')
+  JOIN known k ON k.spelled = t.spelled
   GROUP BY t.row_id
 ),
 -- Every row has the bias, so in the join above it would all go to one task.

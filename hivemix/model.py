@@ -36,9 +36,11 @@ class Model:
     """
 
     def __init__(self, weights: Weights, settings: dict[str, Any]) -> None:
-        self._weights, self.settings = weights, settings
+        self.settings = settings
         self._table = None if isinstance(weights, pa.Table) else weights
         self._file: Path | None = None
+        if self._table is None:
+            self.weights = weights
 
     def __repr__(self) -> str:
         return f"<hivemix.Model: {self.settings['learner']}, {len(self._weights):,} weights>"
@@ -46,7 +48,8 @@ class Model:
     @functools.cached_property
     def weights(self) -> pa.Table:
         """For a model in a table, this fetches them all."""
-        return self._table.fetch() if self._table else self._weights
+        assert self._table
+        return self._table.fetch()
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -155,6 +158,10 @@ class Model:
             dialect or (self._table.engine.dialect if self._table else "duckdb"),
             features,
         )
+
+    @property
+    def _weights(self) -> Weights:
+        return self._table or self.weights
 
     def _stored(self) -> Name | Path | None:
         """Where the model was loaded from or last saved, if it is still there."""

@@ -32,7 +32,7 @@ class ModelTable:
         return self.count
 
     def relation(self, engine: SqlEngine) -> str:
-        (query,) = chore("weights", engine.dialect, model=self.table)
+        (query,) = chore("all_weights", engine.dialect, model=self.table)
         return engine.read("read model", query, "model")
 
     def fetch(self) -> pa.Table:

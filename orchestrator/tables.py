@@ -48,9 +48,9 @@ class Destination:
             check_rows(engine, fresh, rows)
             self.check()
             replacing = engine.find_table(table) is not None
-            if replacing:
-                do(engine, "rename", table=table, name=aside)
             try:
+                if replacing:
+                    do(engine, "rename", table=table, name=aside)
                 do(engine, "rename", table=fresh, name=table)
             except BaseException:
                 if replacing and engine.find_table(table) is None:

@@ -41,6 +41,9 @@ SELECT count(*) FROM ${model} WHERE weight <> 0 OR feature = '(bias)';
 -- name: weights
 SELECT feature, weight FROM ${model} WHERE weight <> 0 OR feature = '(bias)';
 
+-- name: all_weights
+SELECT feature, weight FROM ${model};
+
 -- name: weight_counts
 SELECT
   count(*),

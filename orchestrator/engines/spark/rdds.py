@@ -1,6 +1,6 @@
 """Operations on the JVM's side of an RDD. PySpark's own would pass every byte through Python again.
 
-There, an RDD's elements are byte arrays, each a pickled list. No other module reaches behind PySpark.
+There, an RDD's elements are byte arrays, each a pickled list.
 """
 
 import functools
