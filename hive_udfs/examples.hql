@@ -15,9 +15,10 @@ SELECT
   row_id,
   label,
   CAST(1 AS DOUBLE) AS weight,
-  -- Tabs and line breaks travel as stand-ins, which translate() turns back.
-  replace(replace(replace(
-    array_join(features, '\002'), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2') AS features
+  -- Tabs, line breaks and backslashes travel as stand-ins, which translate() turns back.
+  replace(replace(replace(replace(
+    array_join(features, '\002'), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2'), '\\', '\uFDD5'
+  ) AS features
 FROM (
   SELECT
     CAST(crc32(md5(CAST(row_id AS STRING))) % ${shards} AS INT) AS shard,

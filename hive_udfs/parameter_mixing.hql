@@ -25,9 +25,10 @@ FROM (
       -1 AS row_id,
       label,
       1 AS weight,
-      -- Tabs and line breaks travel as stand-ins, which translate() turns back.
-      replace(replace(replace(
-        array_join(features, '\002'), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2') AS features,
+      -- Tabs, line breaks and backslashes travel as stand-ins, which translate() turns back.
+      replace(replace(replace(replace(
+        array_join(features, '\002'), '\t', '\uFDD0'), '\n', '\uFDD1'), '\r', '\uFDD2'), '\\', '\uFDD5'
+      ) AS features,
       '' AS weights
     FROM ${data}
   ) sent

@@ -125,3 +125,22 @@ def test_ctrl_c_leaves_the_earlier_model(run, tmp_path):
     assert b"Traceback" not in b"".join(screen)
     assert process.wait() == 130
     assert (tmp_path / "m.parquet").read_bytes() == before
+
+
+def test_a_ctrl_c_that_lands_in_a_finalizer_is_not_lost():
+    program = """if True:
+        import time, hivemix.cli, hivemix.__main__
+
+        class Finalized:
+            def __del__(self):
+                raise KeyboardInterrupt
+
+        @hivemix.cli.app.command()
+        def work():
+            Finalized()
+            time.sleep(20)
+
+        hivemix.__main__.main()
+    """
+    done = subprocess.run([sys.executable, "-c", program, "work"], capture_output=True)
+    assert (done.returncode, done.stderr.strip()) == (130, b"")
