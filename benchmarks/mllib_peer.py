@@ -13,8 +13,6 @@ from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.feature import FeatureHasher
 from pyspark.sql import SparkSession
 
-from orchestrator.engines.spark.session import JAVA_OPTIONS
-
 L2 = 20
 
 
@@ -24,7 +22,7 @@ def main(action: str, data: str, model: str, iterations: str = "0") -> None:
         "spark.master": "local[2]",
         "spark.driver.memory": "8g",
         "spark.driver.maxResultSize": "0",
-        "spark.driver.extraJavaOptions": JAVA_OPTIONS,
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:MetaspaceSize=256m",
         "spark.shuffle.compress": "false",
         "spark.broadcast.compress": "false",
         "spark.ui.enabled": "false",

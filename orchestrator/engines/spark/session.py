@@ -37,8 +37,9 @@ _ON_ONE_MACHINE = {
     "spark.shuffle.compress": "false",
 }
 # On one machine the optimising compiler takes cores from the tasks, so it waits for hotter code.
-JAVA_OPTIONS = (
-    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:MetaspaceSize=256m "
+# A small young generation is reused, where a large one keeps touching fresh memory.
+_JAVA_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -XX:MetaspaceSize=256m -Xmn512m "
     "-XX:+UseTransparentHugePages -XX:Tier4InvocationThreshold=100000 "
     "-XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000"
 )
@@ -63,7 +64,7 @@ def start_context(conf: dict[str, str], threads: int, memory: int) -> SparkConte
     if (ours | site | conf)["spark.master"].startswith("local"):
         ours |= _ON_ONE_MACHINE | {"spark.driver.memory": f"{max(memory >> 20, 1024)}m"}
         if not any("JavaOptions" in key for key in site | conf):  # a JVM takes one collector only
-            ours["spark.driver.extraJavaOptions"] = JAVA_OPTIONS
+            ours["spark.driver.extraJavaOptions"] = _JAVA_OPTIONS
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     settings = {key: value for key, value in ours.items() if key not in site} | conf
