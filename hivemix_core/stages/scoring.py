@@ -21,7 +21,6 @@ def load(part: int, inputs: Inputs, *, owners: int) -> Iterator[Record]:
     keys, weights = keys_of(Cells(table, "feature").text()), table["weight"].to_numpy()
     for owner, places in enumerate(split_by_owner(keys, owners)):
         yield Record(owner, "owned", part, {"keys": keys[places], "weights": weights[places]})
-    yield report(part, weights=len(weights))
 
 
 def look_up(owner: int, inputs: Inputs) -> Iterator[Record]:

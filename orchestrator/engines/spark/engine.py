@@ -38,7 +38,7 @@ class SparkEngine(LocalEngine, SqlEngine):
     """A relation is on the executors, in the client, or in both.
 
     The client reads local files, and runs any stage whose inputs are small: starting a Spark job
-    would take a hundred times as long as the work. Dealt rows always go to the executors.
+    would take far longer than the work. Dealt rows always go to the executors.
     """
 
     name = dialect = "spark"
