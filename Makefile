@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench cluster-up cluster-down clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
@@ -22,7 +22,13 @@ bench: .venv/has-tools
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(ARGS)
 
-clean:
+cluster-up:
+	$(PYTHON) -m cluster up $(ARGS)
+
+cluster-down:
+	$(PYTHON) -m cluster down
+
+clean: cluster-down
 	rm -rf .venv build dist *.egg-info
 
 $(BIN)/python:

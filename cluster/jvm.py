@@ -1,13 +1,13 @@
-"""Build the command line of a Hadoop-family Java program."""
+"""Find Java, and choose its flags for a Hadoop-family program."""
 
 import os
-from collections.abc import Sequence
+import shutil
 from pathlib import Path
 
 _QUICK_START_FLAGS = (
-    "-XX:TieredStopAtLevel=1",
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",
+    "-Xlog:disable",  # The JVM would mix its warnings into standard output.
     "-XX:+UnlockDiagnosticVMOptions",
     "-XX:-BytecodeVerificationRemote",
 )
@@ -29,17 +29,19 @@ _OPENED_PACKAGES = (
 )
 
 
-def java_command(main_class: str, class_path: Sequence[Path], flags: Sequence[str]) -> list[str]:
-    """Return a command that runs `main_class` on the Java of JAVA_HOME, or else of PATH."""
-    java_home = os.environ.get("JAVA_HOME")
+def java_home() -> Path | None:
+    """Return the Java of JAVA_HOME, or else of PATH."""
+    named = os.environ.get("JAVA_HOME")
+    java = shutil.which(Path(named, "bin", "java") if named else "java")
+    return Path(java).resolve().parents[1] if java else None
+
+
+def java_flags(*, optimising: bool = False) -> list[str]:
+    """Return the flags of every JVM. The optimising compiler pays off only in long tasks."""
     return [
-        str(Path(java_home, "bin", "java")) if java_home else "java",
+        *([] if optimising else ["-XX:TieredStopAtLevel=1"]),
         *_QUICK_START_FLAGS,
         *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in _OPENED_PACKAGES),
         "-Dfile.encoding=UTF-8",
         "-Djava.net.preferIPv4Stack=true",
-        *flags,
-        "-classpath",
-        os.pathsep.join(map(str, class_path)),
-        main_class,
     ]

@@ -1,10 +1,9 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Hadoop fills in cluster.folder from the Java system property of that name. -->
+<!-- What both kinds of server share. Hadoop fills in cluster.folder from a system property. -->
 <configuration>
   <!-- Loopback only. By default the web pages and Tez's master listen on every interface. -->
   <property><name>hive.server2.thrift.bind.host</name><value>127.0.0.1</value></property>
   <property><name>hive.server2.webui.port</name><value>0</value></property>
-  <property><name>tez.local.mode.without.network</name><value>true</value></property>
   <property><name>tez.am.tez-ui.webservice.enable</name><value>false</value></property>
 
   <!-- One process, which fails at once if it cannot start. -->
@@ -12,19 +11,6 @@
   <property><name>hive.server2.max.start.attempts</name><value>1</value></property>
 
   <!-- State. -->
-  <property><name>fs.defaultFS</name><value>file:///</value></property>
-  <property><name>hadoop.tmp.dir</name><value>${cluster.folder}/tmp</value></property>
-  <property><name>hive.exec.scratchdir</name><value>${cluster.folder}/scratch</value></property>
-  <property>
-    <name>hive.metastore.warehouse.dir</name>
-    <value>${cluster.folder}/warehouse</value>
-  </property>
-  <property><name>hive.user.install.directory</name><value>${cluster.folder}/user</value></property>
-  <property><name>hive.repl.rootdir</name><value>${cluster.folder}/repl</value></property>
-  <property>
-    <name>hive.query.results.cache.directory</name>
-    <value>${cluster.folder}/results-cache</value>
-  </property>
   <property>
     <name>javax.jdo.option.ConnectionURL</name>
     <value>jdbc:derby:${cluster.folder}/metastore;create=true</value>
@@ -35,9 +21,8 @@
   <property><name>hive.metastore.schema.verification</name><value>false</value></property>
   <property><name>hive.metastore.try.direct.sql</name><value>false</value></property>
 
-  <!-- Tez runs its tasks inside the server. -->
+  <!-- Tez's jars are on every class path already. -->
   <property><name>hive.execution.engine</name><value>tez</value></property>
-  <property><name>tez.local.mode</name><value>true</value></property>
   <property><name>tez.ignore.lib.uris</name><value>true</value></property>
   <property><name>tez.runtime.optimize.local.fetch</name><value>true</value></property>
 
@@ -56,9 +41,8 @@
   <property><name>hive.async.log.enabled</name><value>false</value></property>
   <property><name>tez.dag.recovery.enabled</name><value>false</value></property>
 
-  <!-- Small tasks would spend their time waiting for a poll or clearing a sort buffer. -->
+  <!-- Small tasks would spend their time waiting for a poll. -->
   <property><name>tez.task.am.heartbeat.interval-ms.max</name><value>10</value></property>
   <property><name>tez.task.get-task.sleep.interval-ms.max</name><value>10</value></property>
   <property><name>tez.dag.status.pollinterval-ms</name><value>20</value></property>
-  <property><name>tez.runtime.io.sort.mb</name><value>16</value></property>
 </configuration>
