@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
+COMPOSE := build/compose
 
-.PHONY: demo test lint bench cluster-up cluster-down clean
+.PHONY: demo test lint bench cluster-up cluster-down compose-tool clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
 	$(BIN)/hivemix train $(DEMO)/train.csv --label click --out $(DEMO)/model.parquet
 	$(BIN)/hivemix evaluate $(DEMO)/model.parquet $(DEMO)/test.csv
 
-test: lint
+test: lint compose-tool
 	$(BIN)/pytest
 
 lint: .venv/has-tools
@@ -27,6 +28,14 @@ cluster-up:
 
 cluster-down:
 	$(PYTHON) -m cluster down
+
+# A test validates docker-compose.yml. It skips, outside CI, if this finds no way to get the tool.
+compose-tool:
+	@if ! docker compose version >/dev/null 2>&1 && ! command -v docker-compose >/dev/null \
+		&& ! test -x $(COMPOSE)/bin/docker-compose && command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(CURDIR)/$(COMPOSE) \
+			--override-channels --channel conda-forge docker-compose; \
+	fi
 
 clean: cluster-down
 	rm -rf .venv build dist *.egg-info
