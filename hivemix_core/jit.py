@@ -7,6 +7,7 @@ array then runs the same machine code as any other, and a wrong dtype is an erro
 
 import functools
 import inspect
+import sys
 import threading
 import zlib
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from typing import Annotated, Any, TypeVar, cast, get_args
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from hivemix_core.kernel_cache import KernelCache
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -50,6 +53,8 @@ _FAST_MATH = {"reassoc", "contract"}  # sums may use vector registers; NaN keeps
 # Without the runtime (`_nrt`), passing an array to a helper costs no atomic reference count.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "fastmath": _FAST_MATH}
 _FIRST_CALL = threading.Lock()  # or every thread would compile the same kernel
+_LOADERS: list[Callable[[], Any]] = []
+_COMPILED: list[str] = []
 
 
 def helper(function: Function) -> Function:
@@ -63,15 +68,15 @@ def kernel(function: Function) -> Function:
 
     @functools.cache
     def compiled() -> Any:
-        # numba names cache files after the function, and notices only edits to its own file.
-        function.__qualname__ = f"{function.__name__}_{_helpers_checksum():08x}"
-        dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-        # Before it reads the cache numba readies its whole compiler, which takes 0.2 s of every
-        # command and which cached kernels that allocate nothing have no use for.
-        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+        name = f"{function.__module__}.{function.__name__}"
+        source = inspect.getsource(sys.modules[function.__module__])
+        dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+        dispatcher._cache = KernelCache(name, zlib.crc32(source.encode(), _helpers_checksum()))
         for signature in _signatures(function):
             dispatcher.compile(signature)
         dispatcher.disable_compile()
+        if dispatcher._cache_misses:
+            _COMPILED.append(name)
         return dispatcher
 
     @functools.wraps(function)
@@ -80,7 +85,19 @@ def kernel(function: Function) -> Function:
             dispatcher = compiled()
         return dispatcher(*arguments)
 
+    _LOADERS.append(compiled)
     return cast(Function, call)
+
+
+def compiled_kernels() -> int:
+    """How many kernels this process has had to compile, rather than load."""
+    return len(_COMPILED)
+
+
+def load_kernels() -> int:
+    """Load or compile every kernel of the modules imported so far. Returns their number."""
+    with _FIRST_CALL:
+        return len([load() for load in _LOADERS])
 
 
 def _signatures(function: Callable[..., Any]) -> list[tuple[Any, ...]]:
