@@ -1,38 +1,6 @@
-"""Map-only logistic regression for TRANSFORM: one SGD pass over each shard that it is sent.
+"""The TRANSFORM script that learns. `python -m hive_udfs.sgd -h` says what it reads."""
 
-Reads `shard, row_id, label, weight, features, weights`, and writes `feature, weight`.
-"""
-
-import argparse
-import sys
-from io import BufferedReader
-from typing import cast
-
-from hivemix_core.startup import start_quickly
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m hive_udfs.sgd", description=__doc__)
-    # One dash, because to Hive's SET two would begin a comment.
-    add = parser.add_argument
-    add("-epoch", type=int, default=1, help="from 1; it reshuffles, and lowers the rate")
-    add("-rate", type=float, help="in epoch 1; by default 0.1, and less for long rows")
-    add("-l2", type=float, default=0.0, help="one shard's share of the penalty")
-    add("-typical-weight", type=float, default=1.0, help="the row weight that counts as 1")
-    add("-seed", type=int, default=0)
-    add("-report", action="store_true", help="write counts and errors as rows, for a scheduler")
-    options = vars(parser.parse_args())
-
-    start_quickly()
-    from hivemix_core.learners.streaming import learn_stream, write_trailer
-    from hivemix_core.worker import run_script
-
-    source, out = cast(BufferedReader, sys.stdin.buffer), sys.stdout.buffer
-    run_script(
-        lambda: learn_stream(source, out, **options),
-        (lambda message: write_trailer(out, error=message)) if options["report"] else None,
-    )
-
+from hivemix_core.sgd_command import main
 
 if __name__ == "__main__":
-    main()
+    main("python -m hive_udfs.sgd")

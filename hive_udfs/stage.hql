@@ -1,18 +1,31 @@
 -- One stage of the packed plan: bring together the records that share a key, and pipe them through.
+-- The hive engine fills in the variables.
 --
---   records     a table of (key, kind, part, cell)
---   results     the table to create, of the same columns
---   python      a Python that has hivemix, on every worker
---   options     the name of the stage, and the JSON file of its parameters
-SET hive.default.fileformat=parquet;
+--   work     the table of (key, kind, part, cell), with a partition for each relation
+--   records  a query for the input
+--   job      a number for the output's partitions
+--   tasks    how many to run
+--   routes   for each of them, a value that DISTRIBUTE BY sends to it alone
+--   python   a Python that has hivemix, on every worker
+--   task     the stage and its parameters
+SET hive.exec.dynamic.partition.mode=nonstrict;
 SET hive.remove.orderby.in.subquery=false;
+SET mapreduce.job.reduces=${tasks};
+SET spark.sql.adaptive.coalescePartitions.enabled=false;
 
-CREATE TABLE ${results} AS
-SELECT TRANSFORM(key, kind, part, cell)
-  ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t'
-USING '${python} -m hive_udfs.stage ${options}'
-AS (key BIGINT, kind STRING, part STRING, cell STRING)
-  ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t'
+INSERT INTO TABLE ${work} PARTITION (relation)
+SELECT
+  key, kind, part, cell,
+  concat(if(kind IN ('report', 'error', 'trailer'), 'summary', kind), '_', ${job}) AS relation
 FROM (
-  SELECT key, kind, part, cell FROM ${records} DISTRIBUTE BY key SORT BY key, kind, part
-) sent;
+  SELECT TRANSFORM(key, kind, part, cell, ${task})
+    ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t'
+  USING '${python} -m hive_udfs.stage stage'
+  AS (key BIGINT, kind STRING, part STRING, cell STRING)
+    ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t'
+  FROM (
+    SELECT key, kind, part, cell, array(${routes})[CAST(key % ${tasks} AS INT)] AS route
+    FROM (${records}) records
+    DISTRIBUTE BY route SORT BY key, kind, part
+  ) sent
+) made;

@@ -1,22 +1,24 @@
-"""The packed plan's worker for TRANSFORM: runs one stage on sorted lines of records."""
+"""The packed plan's TRANSFORM script: `python -m hive_udfs.stage ROLE`.
 
-import argparse
-import json
-from pathlib import Path
+The task is the last field of every line. A client cannot send the server a file, and a recipe can
+be too long for a command.
+"""
 
+import itertools
+import sys
+
+from hive_udfs.tasks import unpacked
 from hivemix_core.startup import start_quickly
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m hive_udfs.stage", description=__doc__)
-    parser.add_argument("stage")
-    parser.add_argument("parameters", type=Path, help="a JSON file")
-    options = parser.parse_args()
-
     start_quickly()
-    from hivemix_core.worker import serve
+    from hivemix_core.line_worker import serve
 
-    serve(options.stage, json.loads(options.parameters.read_bytes()))
+    if first := sys.stdin.buffer.readline():
+        task = first.rpartition(b"\t")[2].strip()
+        lines = itertools.chain([first], sys.stdin.buffer)
+        serve(sys.argv[1], unpacked(task), (line[: line.rindex(b"\t")] + b"\n" for line in lines))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -61,7 +62,7 @@ def train(
     out: Annotated[str, typer.Option(metavar="MODEL", help="The Parquet file or table to write.")],
     overwrite: Overwrite = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the HiveQL that a run would submit.")
+        bool, typer.Option("--dry-run", help="Print the HiveQL or Pig that a run would submit.")
     ] = False,
     as_json: Json = False,
     label: Label = None,
@@ -239,6 +240,37 @@ def copy(
     with _opened(context) as (loaded, options):
         loaded.save(out, engine=options["engine"], overwrite=overwrite)
     print(f"Wrote {out}.")
+
+
+@app.command()
+def doctor(
+    context: typer.Context, as_json: Json = False, engine: EngineName = "local", conf: Conf = None
+) -> None:
+    """Run a tiny job on an engine, and name what is wrong and the remedy."""
+    from hivemix.places import engine_for
+    from orchestrator.doctor import examine
+
+    findings = {}
+    with engine_for(None, engine, conf=_options(context)["conf"]) as opened:
+        for subject, finding in examine(opened):
+            findings[subject] = finding
+            if not as_json:
+                print(f"{subject:8} {finding}", flush=True)
+    _print(as_json, findings, ["The engine works."])
+
+
+@app.command()
+def pack_env(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The .tar.gz to write.")],
+    as_json: Json = False,
+) -> None:
+    """Pack Python, hivemix and its compiled kernels, for workers that have none of them."""
+    from hivemix.progress_bars import progress_display
+    from orchestrator.environment import pack_environment
+
+    with progress_display(sys.stderr.isatty()) as bars:
+        facts = pack_environment(out.expanduser(), bars)
+    _print(as_json, facts, [f"Wrote {out}. Ship it with --conf hivemix.environment={out}"])
 
 
 @contextmanager

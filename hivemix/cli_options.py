@@ -19,13 +19,15 @@ Data = Annotated[
     list[str],
     typer.Argument(
         metavar="DATA...",
-        help="CSV, TSV, Parquet, LIBSVM or VW: files, folders, globs. On Spark, a table too.",
+        help="CSV, TSV, Parquet, LIBSVM or VW: files, folders, globs; or a table or URL.",
     ),
 ]
 ModelName = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A model file, or on Spark a table.")
+    str, typer.Argument(metavar="MODEL", help="A model file; on a cluster, a table or URL.")
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Let --out replace a table.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Let --out replace a table, or a folder at a URL.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 Label = Annotated[str | None, option("Outcome", "COL", "0/1, -1/+1, yes/no or true/false.")]
 Weight = Annotated[str | None, option("Outcome", "COL", "Row weights.")]
@@ -38,9 +40,11 @@ Separator = Annotated[
     option("Reading", "CHAR", r"Between fields, like ';' or '\x01'.", callback=_unescaped),
 ]
 Decimal = Annotated[str | None, option("Reading", "MARK", "',' for 1.234,5 or '.' for 1,234.5.")]
-EngineName = Annotated[str, option("Running", "NAME", "local, spark or spark://HOST:PORT.")]
+EngineName = Annotated[
+    str, option("Running", "NAME", "local, spark, hive://HOST:PORT/DB, pig or hadoop.")
+]
 Conf = Annotated[
-    list[str] | None, option("Running", "KEY=VALUE", "A setting of Spark's. May be repeated.")
+    list[str] | None, option("Running", "KEY=VALUE", "A setting of the engine's. May be repeated.")
 ]
 Shards = Annotated[
     int | None, option("Running", "N", "Parts of the rows. Default: by size.", min=1)

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 
 from hivemix import arguments
 from hivemix.arguments import Names
-from hivemix.places import Conf, PathLike, engine_for, located, output_for
+from hivemix.places import Conf, PathLike, engine_for, located, output_for, url_on
 from hivemix.progress_bars import progress_display
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.terms import BIAS
+from hivemix_core.formats.files import is_urls
 from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.source import Source
 from hivemix_core.jit import Array
@@ -73,9 +74,13 @@ class Model:
     def save(
         self, path: PathLike, *, engine: Any = None, conf: Conf = None, overwrite: bool = False
     ) -> None:
-        """To a file; or, with an `engine` that has tables, to a table."""
+        """To a file; or, with an `engine` that has them, to a table or a URL."""
         with engine_for(None, self._engine(engine), conf=conf) as on:
-            out = output_for(path, on, overwrite, self._table and self._table.table)
+            if is_urls(path):
+                (url := url_on(on, path)).check([], is_folder=False)
+                url.write_file(lambda file: write_model(file, self.weights, self.settings))
+                return
+            out: Any = output_for(path, on, overwrite, self._table and self._table.table)
             if isinstance(out, Path):
                 write_model(out, self.weights, self.settings)
                 self._file = out.absolute()
@@ -109,9 +114,10 @@ class Model:
         with self._scoring(data, **options) as (scorer, source):
             if not (isinstance(out, str) or hasattr(out, "__fspath__")):
                 return scorer.write_file(source, keep, out)
-            place = output_for(out, scorer.work.engine, overwrite, source.data, self._stored())
+            inputs = source.data, self._stored()
+            place = output_for(out, scorer.work.engine, overwrite, *inputs, many_rows=True)
             if not isinstance(place, Path):
-                return scorer.write_table(source, keep, place)
+                return scorer.write_table(source, keep, place, keeps_order=is_urls(out))
             check_output_name(place)
             return scorer.write_file(source, keep, place)
 
@@ -193,9 +199,12 @@ class Model:
 
 
 def load(path: PathLike, *, engine: Any = None, conf: Conf = None) -> Model:
-    """Open a model file or, with an `engine`, a table. It holds data only, so no code runs."""
+    """Open a model file or, with an `engine`, a table or URL. It is data, so no code runs."""
     if engine is not None:
         with engine_for(None, engine, conf=conf) as on:
+            if is_urls(path):
+                with url_on(on, path).local_copy() as copy:
+                    return Model(*read_model(copy))
             if isinstance(table := located(path, on), Name):
                 from orchestrator.model_table import open_model_table
 

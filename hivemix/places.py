@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hivemix_core.atomic import check_writable
 from hivemix_core.errors import HivemixError
-from hivemix_core.formats.files import FILE_SUFFIXES, find_files, is_paths, is_urls
+from hivemix_core.formats.files import FILE_SUFFIXES, find_files, is_paths, is_urls, listed_paths
 from orchestrator.engines import open_engine
 from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
@@ -16,6 +16,7 @@ from orchestrator.sql.names import Name, is_table_name
 
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
+    from orchestrator.urls import Url
 
 PathLike = str | os.PathLike[str]
 Conf = Mapping[str, Any] | None
@@ -53,9 +54,21 @@ def located(given: Any, engine: Engine) -> Any:
     return given
 
 
+def url_on(engine: Engine, url: PathLike, overwrite: bool = False) -> "Url":
+    from orchestrator.engines.remote.folders import FolderEngine
+    from orchestrator.urls import Url
+
+    if not isinstance(engine, FolderEngine):
+        raise HivemixError(
+            f"the {engine.name} engine keeps no model or predictions at a URL such as {url}. Give "
+            "a local file or a table, or use --engine hadoop."
+        )
+    return Url(engine, os.fspath(url).rstrip("/"), overwrite)
+
+
 def output_for(
-    out: PathLike, engine: Engine, overwrite: bool, *inputs: Any
-) -> "Path | Destination":
+    out: PathLike, engine: Engine, overwrite: bool, *inputs: Any, many_rows: bool = False
+) -> "Path | Destination | Url":
     """Refuse, before any work, what cannot be written or what the job reads."""
     if isinstance(table := located(out, engine), Name):
         from orchestrator.tables import Destination
@@ -65,7 +78,11 @@ def output_for(
         destination.check([given for given in inputs if isinstance(given, Name)])
         return destination
     if is_urls(out):
-        raise HivemixError(f"cannot write {out}: give a local file, or on Spark a table.")
+        url = url_on(engine, out, overwrite)
+        url.check(
+            [each for data in inputs if is_urls(data) for each in listed_paths(data)], many_rows
+        )
+        return url
     path = Path(out).expanduser()
     check_writable(path)
     if path.is_file():

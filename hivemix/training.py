@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from hivemix import arguments
 from hivemix.arguments import Names, names_in
@@ -10,10 +10,14 @@ from hivemix.model import Model
 from hivemix.places import Conf, PathLike, engine_for, located, output_for
 from hivemix.progress_bars import progress_display
 from hivemix_core.features.recipe import Roles
+from hivemix_core.formats.files import is_urls
 from hivemix_core.formats.source import Source
 from orchestrator import scheduler
 from orchestrator.options import Options
 from orchestrator.scheduler import Job
+
+if TYPE_CHECKING:
+    from orchestrator.tables import Destination
 
 
 @overload
@@ -55,10 +59,11 @@ def train(
     """Train a logistic regression: minimise the summed log loss plus `l2` / 2 * |w|^2.
 
     `data` is a path, folder or glob, or a list of them; a pandas or Arrow table, or a dict of
-    columns; a SciPy or NumPy matrix; or a Spark DataFrame or table. `label`, `weight`, `clicks` and
-    `impressions` name columns, or for data in memory may hold a value for each row. `engine` is a
-    name or a SparkSession. `reading` takes `where`, `format`, `separator` and `decimal`. The other
-    arguments are the options of `hivemix train`. A `dry_run` returns the SQL in place of a model.
+    columns; a SciPy or NumPy matrix; a Spark DataFrame; or a table or URL on a cluster. `label`,
+    `weight`, `clicks` and `impressions` name columns, or for data in memory may hold a value for
+    each row. `engine` is a name, a URL or a SparkSession. `reading` takes `where`, `format`,
+    `separator` and `decimal`. The other arguments are the options of `hivemix train`. A `dry_run`
+    returns the script in place of a model.
     """
     target, extra = arguments.target_from(
         label=label, clicks=clicks, impressions=impressions, weight=weight
@@ -69,11 +74,14 @@ def train(
     with engine_for(data, engine, threads, memory, conf) as on, progress_display(progress) as bars:
         source = Source(located(data, on), extra_columns=extra, **reading)
         place = None if out is None else output_for(out, on, overwrite, source.data)
-        job = Job(source, target, roles, options, None if isinstance(place, Path) else place)
+        table = None if isinstance(place, Path) or is_urls(out) else place
+        job = Job(source, target, roles, options, cast("Destination | None", table))
         if dry_run:
             return scheduler.describe(on, job, bars)
         model = Model(*scheduler.train(on, job, bars))
-        if isinstance(place, Path):
+        if out is not None and table is None:
             bars.begin("Writing the model")
-            model.save(place)
+            model.save(
+                out if is_urls(out) else cast(Path, place), engine=on if is_urls(out) else None
+            )
     return model

@@ -1,13 +1,9 @@
 """Which rows are sampled, and which shard each row goes to. Every engine chooses the same ones."""
 
 import itertools
-from collections.abc import Iterable, Iterator
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
-
-from hivemix_core.records import Record
 
 Rows = NDArray[np.int64]
 
@@ -34,27 +30,3 @@ def hands(rows: int, shards: int, seed: int | None, longest: int) -> list[tuple[
         starts = [hand[hand < rows] for hand in dealt]
         ends = np.full(shards, rows)
     return [(some, np.minimum(some + run, end)) for some, end in zip(starts, ends, strict=True)]
-
-
-def pick(batches: Iterable[tuple[int, pa.Table]], ids: Rows) -> Iterator[Record]:
-    """The rows `ids`, from batches that each come with the id of their first row."""
-    for first, table in batches:
-        inside = ids[slice(*np.searchsorted(ids, [first, first + len(table)]))]
-        if len(inside):
-            yield Record(0, "rows", first, {"table": table.take(inside - first), "ids": inside})
-
-
-def deal(
-    batches: Iterable[tuple[int, pa.Table]], dealt: list[tuple[Rows, Rows]]
-) -> Iterator[Record]:
-    """Split such batches among the shards that hold the hands `dealt`."""
-    starts = np.concatenate([starts for starts, _ in dealt])
-    order = np.argsort(starts)
-    holders = np.repeat(np.arange(len(dealt)), [len(starts) for starts, _ in dealt])[order]
-    starts = starts[order]
-    for first, table in batches:
-        ids = np.arange(first, first + len(table))
-        shards = holders[np.searchsorted(starts, ids, side="right") - 1]
-        for shard in np.unique(shards).tolist():
-            mine = shards == shard
-            yield Record(shard, "rows", first, {"table": table.filter(mine), "ids": ids[mine]})

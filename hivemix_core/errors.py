@@ -5,6 +5,10 @@ class HivemixError(ValueError):
     """Something about the data, the options or a file stops the job. The message says what."""
 
 
+class NoRowsError(HivemixError):
+    """For a task that reads only some of the files, this is no error."""
+
+
 class BadValueError(HivemixError):
     """A value that cannot be read. Stages know only its row; the engine knows the file and line."""
 

@@ -71,12 +71,14 @@ def payload_bytes(payload: Payload) -> pa.Buffer:
     return out.getvalue()
 
 
-def encode(record: Record) -> Iterator[bytes]:
+def encode(record: Record, whole: bool = False) -> Iterator[bytes]:
+    """A record that is `whole` takes one line, so that a map task gets all of it or none."""
     body = payload_bytes(record.payload)
     sealed = b"".join([body, zlib.crc32(body).to_bytes(4, "little")])
-    for piece, start in enumerate(range(0, len(sealed), PIECE_BYTES)):
+    size = len(sealed) if whole else PIECE_BYTES
+    for piece, start in enumerate(range(0, len(sealed), size)):
         head = f"{record.key}\t{record.kind}\t{record.part:015}.{piece:06}\t"
-        yield head.encode() + base64.b64encode(sealed[start : start + PIECE_BYTES]) + b"\n"
+        yield head.encode() + base64.b64encode(sealed[start : start + size]) + b"\n"
 
 
 def decode(lines: Iterable[bytes]) -> Iterator[Record]:
@@ -90,6 +92,15 @@ def decode(lines: Iterable[bytes]) -> Iterator[Record]:
             yield Record(key, kind, part, read_payload(sealed[:-4]))
     except ValueError as error:
         raise HivemixError(f"a record was damaged between two stages: {error}") from error
+
+
+def place_of(line: bytes) -> tuple[int, bytes, bytes]:
+    """What lines are sorted by: the key, the kind, and the part and piece."""
+    try:
+        key, kind, place, _ = line[:200].split(b"\t")
+        return int(key), kind, place
+    except ValueError:
+        raise HivemixError(f"a record was damaged between two stages: {line[:60]!r}") from None
 
 
 def _record_name(fields: list[bytes]) -> tuple[int, str, int]:

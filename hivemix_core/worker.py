@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
-from hivemix_core import wire
 from hivemix_core.errors import BadValueError, HivemixError
 from hivemix_core.records import Payload, Record, by_kind
 from hivemix_core.stages import find_stage
@@ -19,8 +18,10 @@ def work(stage: str, parameters: dict[str, Any], records: Iterable[Record]) -> I
     """
     function = find_stage(stage)
     for key, group in itertools.groupby(records, lambda record: record.key):
+        inputs = by_kind(group)
         try:
-            yield from function(key, by_kind(group), **parameters)
+            # An error among the inputs is from the map side of this job.
+            yield from inputs.get("error") or function(key, inputs, **parameters)
         except HivemixError as error:
             yield Record(key, "error", 0, {"arguments": error.args})
 
@@ -33,35 +34,6 @@ def error_from(stage: str, payload: Payload) -> HivemixError:
 
 def step_failed(step: str, message: str) -> HivemixError:
     return HivemixError(f"the {step} step failed: {message}")
-
-
-def serve(stage: str, parameters: dict[str, Any]) -> NoReturn:
-    """Sorted lines in, lines out, and last a `trailer` that counts both."""
-    keys: list[int] = []
-    counts = {"read": 0, "written": 0}
-
-    def received() -> Iterator[Record]:
-        for key, group in itertools.groupby(wire.decode(sys.stdin.buffer), lambda r: r.key):
-            keys.append(key)
-            records = list(group)
-            places = [(record.kind, record.part) for record in records]
-            if key in keys[:-1] or places != sorted(set(places)):
-                raise HivemixError(f"the records of key {key} came out of order.")
-            counts["read"] += len(records)
-            yield from records
-
-    def write(kind: str, payload: Payload) -> None:
-        # No two tasks share a first key, so their trailers stay apart.
-        sys.stdout.buffer.writelines(wire.encode(Record(keys[0] if keys else 0, kind, 1, payload)))
-
-    def job() -> None:
-        for record in work(stage, parameters, received()):
-            sys.stdout.buffer.writelines(wire.encode(record))
-            counts["written"] += 1
-        if keys:
-            write("trailer", counts)
-
-    run_script(job, lambda message: write("error", {"arguments": [message]}))
 
 
 def run_script(job: Callable[[], None], report_error: Callable[[str], None] | None) -> NoReturn:

@@ -33,7 +33,7 @@ class ModelTable:
 
     def relation(self, engine: SqlEngine) -> str:
         (query,) = chore("all_weights", engine.dialect, model=self.table)
-        return engine.read("read model", query, "model")
+        return engine.read_weights("read model", query)
 
     def fetch(self) -> pa.Table:
         relation = self.relation(self.engine)

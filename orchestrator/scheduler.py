@@ -77,12 +77,12 @@ def first_epoch(work: Workspace, job: Job, progress: Progress) -> State:
             raise HivemixError(f"the data has no {side}; there is nothing to learn from one class.")
 
     progress.begin("Mixing shards")
-    loss, features = plan.first_epoch(work, setup, reports)
-    sizes = {"shards": setup.shards, "owners": setup.owners, "features": features}
+    loss, counts = plan.first_epoch(work, setup, reports)
+    sizes = {"shards": setup.shards, "owners": setup.owners, "features": counts["features"]}
     packed = Packed(**totals, **sizes, typical_value=facts["typical_value"])
     reading = setup.reading | {"layout": dataset.layout, "ignore": job.roles.ignore}
     reading["arrays"] = facts["arrays"]
-    state = State(job.options, reading, setup.sgd, packed, work.relations)
+    state = State(job.options, reading, setup.sgd, packed, work.relations, counts)
     state.record("sgd", loss / packed.mass)
     state.validation = {
         "kind": "progressive",

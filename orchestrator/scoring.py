@@ -23,6 +23,7 @@ from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
+    from orchestrator.urls import Url
 
 
 class Scorer:
@@ -60,10 +61,15 @@ class Scorer:
                 output.write_delimited(out, tables, ",", self.work.engine.map)
             return dataset.rows
 
-    def write_table(self, source: Source, keep: Sequence[str], into: "Destination") -> int:
+    def write_table(
+        self, source: Source, keep: Sequence[str], into: "Destination | Url", keeps_order: bool
+    ) -> int:
         """A table's rows have no order to be matched by, so by default every column is kept."""
-        with self._opened(source, Needs(list(keep), others=not keep)) as dataset:
-            into.write(self._predict(dataset, keep or dataset.columns), dataset.rows)
+        everything = not (keep or keeps_order)
+        with self._opened(source, Needs(list(keep), others=everything)) as dataset:
+            into.write(
+                self._predict(dataset, dataset.columns if everything else keep), dataset.rows
+            )
             return dataset.rows
 
     def evaluate(self, source: Source, given: Target) -> dict[str, Any]:

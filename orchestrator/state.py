@@ -9,6 +9,8 @@ from orchestrator.descent import Descent
 from orchestrator.l2_search import Search
 from orchestrator.options import Options
 
+Counts = dict[str, int]  # of a mixed model: its `features`, and whatever its plan checks
+
 
 @dataclass
 class Setup:
@@ -55,6 +57,7 @@ class State:
     sgd: dict[str, Any]  # the settings of the first epoch
     packed: Packed
     relations: dict[str, list[str]]
+    counts: Counts
     history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each epoch
     validation: dict[str, Any] = field(default_factory=dict)
     done: bool = False

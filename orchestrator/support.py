@@ -2,11 +2,10 @@
 
 from hivemix_core.errors import HivemixError
 
-SUPPORTED = {
-    "local": {"lbfgs": ("logistic",), "ipm": ("logistic",)},
-    "spark": {"lbfgs": ("logistic",), "ipm": ("logistic",)},
-}
-RELATIONAL = {("spark", "ipm")}  # these run as queries; the rest use the packed plan
+_LINEAR = {"lbfgs": ("logistic",), "ipm": ("logistic",)}
+SUPPORTED = dict.fromkeys(("local", "spark", "hive", "pig", "hadoop"), _LINEAR)
+# These run as queries or scripts; the rest use the packed plan.
+RELATIONAL = {("spark", "ipm"), ("hive", "ipm"), ("pig", "ipm")}
 
 
 def check_supported(engine: str, method: str = "lbfgs", learner: str = "logistic") -> None:

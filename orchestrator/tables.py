@@ -44,8 +44,7 @@ class Destination:
         engine, table = self.engine, self.table
         fresh, aside = (table.beside(engine.work_name(purpose)) for purpose in ("new", "old"))
         try:
-            store(engine, relation, fresh, properties)
-            check_rows(engine, fresh, rows)
+            store(engine, relation, fresh, rows, properties)
             self.check()
             replacing = engine.find_table(table) is not None
             try:
@@ -68,16 +67,15 @@ def do(engine: SqlEngine, name: str, /, **values: Value) -> list[Row]:
 
 
 def store(
-    engine: SqlEngine, relation: str, table: Name, properties: dict[str, str] | None = None
+    engine: SqlEngine,
+    relation: str,
+    table: Name,
+    rows: int,
+    properties: dict[str, str] | None = None,
 ) -> None:
-    marked = {"hivemix.written_by": __version__} | (properties or {})
-    with engine.view(relation) as source:
-        do(engine, "store", table=table, source=source, properties=marked)
-
-
-def check_rows(engine: SqlEngine, table: Name, expected: int) -> None:
+    engine.create_table(table, relation, {"hivemix.written_by": __version__} | (properties or {}))
     ((found,),) = do(engine, "count", table=table)
-    check_count("store", "rows", found, expected)
+    check_count("store", "rows", found, rows)
 
 
 def drop(engine: SqlEngine, table: Name) -> None:

@@ -21,7 +21,7 @@ _PART_ROWS = 1 << 19
 def relation_of(weights: Weights, engine: Engine) -> str:
     """Records of kind `model`, each with a `table` of features and weights."""
     if not isinstance(weights, pa.Table):
-        if isinstance(engine, SqlEngine) and weights.engine.name == engine.name:
+        if isinstance(engine, SqlEngine) and weights.engine.shares_tables_with(engine):
             return weights.relation(engine)
         weights = weights.fetch()
     parts = enumerate(weights.to_batches(_PART_ROWS))

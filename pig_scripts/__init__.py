@@ -1,1 +1,1 @@
-"""The layer for Pig Latin scripts and their streaming UDFs. It holds none yet."""
+"""Pig Latin scripts, and the streaming UDFs that they call."""

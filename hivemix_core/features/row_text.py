@@ -73,6 +73,12 @@ def with_stand_ins(names: pa.Array) -> pa.Array:
     return names
 
 
+def without_stand_ins(names: pa.ChunkedArray) -> pa.ChunkedArray:
+    for character, stand_in in STAND_INS.items():
+        names = pc.replace_substring(names, stand_in, character)
+    return names
+
+
 def feature_lists(block: Block, names: pa.Array, start: int, stop: int) -> pa.Array:
     """The `features` field of some of a block's rows."""
     starts = block.starts[start : stop + 1]

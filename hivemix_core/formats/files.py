@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,13 +34,21 @@ def is_paths(data: Any) -> bool:
 
 
 def is_urls(data: Any) -> bool:
-    items = data if isinstance(data, list | tuple) else [data]
-    return is_paths(data) and all(re.match(r"\w+://", os.fspath(item)) for item in items)
+    return is_paths(data) and all(re.match(r"\w+://", item) for item in listed_paths(data))
+
+
+def listed_paths(data: Any) -> list[str]:
+    return [os.fspath(item) for item in (data if isinstance(data, list | tuple) else [data])]
+
+
+def is_hidden(parts: Sequence[str]) -> bool:
+    """As Hadoop has it, for a path below the folder that was named."""
+    return any(part.startswith(("_", ".")) for part in parts)
 
 
 def find_files(data: Any) -> list[DataFile]:
     files = []
-    for pattern in map(os.fspath, data if isinstance(data, list | tuple) else [data]):
+    for pattern in listed_paths(data):
         found = list(_expand(Path(pattern).expanduser()))
         if not found:
             raise HivemixError(f"there is no data file at {pattern}.")
@@ -82,7 +90,7 @@ def _expand(pattern: Path) -> Iterator[DataFile]:
     paths = {path for match in matches for path in (match, *match.rglob("*")) if not path.is_dir()}
     for path in sorted(paths):
         below = path.relative_to(root).parts
-        if not any(part.startswith(("_", ".")) for part in below):  # Hadoop's hidden files
+        if not is_hidden(below):
             pairs = (part.split("=", 1) for part in below[:-1] if "=" in part)
             partition = {unquote(key): unquote(value) for key, value in pairs}
             for key, value in partition.items():

@@ -12,6 +12,8 @@ from hivemix_core.records import Record
 Stage = Callable[..., Iterator[Record]]
 
 _MODULES = {
+    "files": ["read_files", "write_files"],
+    "checkup": ["checkup"],
     "survey": ["survey"],
     "pack": ["pack"],
     "relational": ["examples"],

@@ -1,15 +1,18 @@
 """Scoring packed shards. Weights come from owners, so no task needs the whole model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hivemix_core import metrics
+from hivemix_core.errors import HivemixError
 from hivemix_core.features.block import Block
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.keys import KeyIndex, keys_of, split_by_owner
 from hivemix_core.jit import Array
+from hivemix_core.layouts import LINE, TEXT_LAYOUTS
 from hivemix_core.learners.passes import margins
 from hivemix_core.records import Inputs, Record, only, report
 from hivemix_core.stages.routes import paired, read_routes, weight_table
@@ -54,16 +57,35 @@ def score(shard: int, inputs: Inputs, *, rankers: int) -> Iterator[Record]:
     yield report(shard, rows=len(scores), loss=metrics.summed_log_loss(scores, *masses))
 
 
-def attach(shard: int, inputs: Inputs) -> Iterator[Record]:
+def attach(shard: int, inputs: Inputs, *, layout: str, keep: list[str]) -> Iterator[Record]:
     """Put the predictions beside the rows that they are for."""
     scores, done = only(inputs, "margins")["margins"], 0
     for record in inputs["rows"]:
-        kept, count = record.payload["table"], len(record.payload["ids"])
-        columns = dict(zip(kept.column_names, kept.columns, strict=True))
-        columns["prediction"] = metrics.probabilities(scores[done : done + count])
-        yield Record(shard, "predictions", record.part, {"table": pa.table(columns)})
+        count = len(record.payload["ids"])
+        table = with_predictions(record.payload["table"], layout, keep, scores[done : done + count])
+        yield Record(shard, "predictions", record.part, {"table": table})
         done += count
     yield report(shard, rows=done)
+
+
+def with_predictions(rows: pa.Table, layout: str, keep: Sequence[str], scores: Array) -> pa.Table:
+    columns = {name: _kept(rows, layout, name) for name in keep}
+    return pa.table(columns | {"prediction": metrics.probabilities(scores)})
+
+
+def _kept(rows: pa.Table, layout: str, name: str) -> pa.ChunkedArray:
+    if layout == "vw" and name == "tag":
+        from hivemix_core.features.sparse_text import vw_tags
+
+        return vw_tags(rows[LINE])
+    if layout in TEXT_LAYOUTS and name == LINE:
+        return pc.replace_substring_regex(rows[LINE], r"(?s)[\r\n].*", "")
+    if layout != "table":
+        raise HivemixError(
+            f"cannot keep {name!r}: only tables have columns. Text has a 'line', and VW text a "
+            "'tag'."
+        )
+    return rows[name]
 
 
 _TALLY = ("scores", "positives", "negatives")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.examples import ExampleReader, naming_rows
@@ -12,7 +13,7 @@ from hivemix_core.features.inference import infer_recipe, namespace_recipe
 from hivemix_core.features.recipe import Recipe, Roles
 from hivemix_core.features.targets import Target
 from hivemix_core.learners.sgd import row_size
-from hivemix_core.records import Inputs, Record, only, report
+from hivemix_core.records import Inputs, Record, report
 
 
 def survey(
@@ -25,9 +26,10 @@ def survey(
     recipe: dict[str, Any] | None,
 ) -> Iterator[Record]:
     """A model that is being scored brings its own `recipe`."""
-    sample = only(inputs, "rows")
-    table, wanted = sample["table"], None if target is None else Target(**target)
-    with naming_rows(sample["ids"]):
+    parts = [record.payload for record in inputs["rows"]]
+    table = pa.concat_tables(part["table"] for part in parts).combine_chunks()
+    wanted = None if target is None else Target(**target)
+    with naming_rows(np.concatenate([part["ids"] for part in parts])):
         if recipe:
             chosen = Recipe.from_plain(recipe)
         elif layout == "table" and wanted:

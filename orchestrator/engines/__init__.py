@@ -1,12 +1,15 @@
 """Engines run stages. Each is imported on first use."""
 
 import importlib.util
-import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hivemix_core.errors import HivemixError
-from orchestrator.engines.base import Engine
 from orchestrator.support import check_supported
+
+if TYPE_CHECKING:
+    from orchestrator.engines.base import Engine
+
+_LIBRARIES = {"spark": "pyspark", "hive": "pyhive", "hadoop": "mrjob"}  # each in an extra
 
 
 def open_engine(
@@ -14,21 +17,43 @@ def open_engine(
     threads: int | None = None,
     memory: int | str | None = None,
     conf: dict[str, str] | None = None,
-) -> Engine:
-    """`engine` is a name, the URL of a Spark master, or a SparkSession."""
-    if engine == "local":
-        from orchestrator.engines.local import LocalEngine
+) -> "Engine":
+    """`engine` is a name, a URL that begins with one, or a SparkSession."""
+    # What follows the name may hold a password, so no message repeats it.
+    name, _, rest = engine.partition(":") if isinstance(engine, str) else ("spark", "", "")
+    check_supported(name)
+    if name in _LIBRARIES and importlib.util.find_spec(_LIBRARIES[name]) is None:
+        raise HivemixError(
+            f"the {name} engine needs {_LIBRARIES[name]}: install hivemix with its extra, as in "
+            f"pip install '.[{name}]'."
+        )
+    conf = dict(conf or {})
+    match name, rest:
+        case "local", "":
+            from orchestrator.engines.local import LocalEngine
 
-        if conf:
-            raise HivemixError("--conf is for Spark's settings; the local engine has none.")
-        return LocalEngine(threads, memory)
-    session = None if isinstance(engine, str) else engine
-    if session is None and re.match(r"spark://", engine):
-        conf = {"spark.master": engine} | (conf or {})
-    elif session is None:
-        check_supported(engine)
-    if importlib.util.find_spec("pyspark") is None:
-        raise HivemixError("the spark engine needs PySpark: pip install 'hivemix[spark]'.")
-    from orchestrator.engines.spark.engine import SparkEngine
+            if conf:
+                raise HivemixError("--conf is for a cluster's settings; the local engine has none.")
+            return LocalEngine(threads, memory)
+        case "spark", _ if rest[:2] in ("", "//"):
+            from orchestrator.engines.spark.engine import SparkEngine
 
-    return SparkEngine(threads, memory, conf, session)
+            master = {"spark.master": engine} if rest else {}
+            session = None if isinstance(engine, str) else engine
+            return SparkEngine(threads, memory, master | conf, session)
+        case "hive", _:
+            from orchestrator.engines.hive.engine import HiveEngine
+
+            return HiveEngine(engine, threads, memory, conf)
+        case "pig", "" | "local":
+            from orchestrator.engines.pig.engine import PigEngine
+
+            return PigEngine(bool(rest), threads, memory, conf)
+        case "hadoop", "" | "local":
+            from orchestrator.engines.hadoop.engine import HadoopEngine
+
+            return HadoopEngine(bool(rest), threads, memory, conf)
+    raise HivemixError(
+        "--engine is local, spark, spark://HOST:PORT, hive://HOST:PORT/DATABASE, pig, pig:local, "
+        "hadoop or hadoop:local."
+    )

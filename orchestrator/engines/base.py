@@ -26,7 +26,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def sample(self, seed: int) -> str:
-        """Rows from all over the input, as one record for key 0."""
+        """Rows from all over the input, as records for key 0."""
 
     @abstractmethod
     def deal(self, shards: int, seed: int | None) -> str:
@@ -74,6 +74,10 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def reach(self) -> str:
+        """Make contact, and say what answered."""
+        return self.name
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """`map` for the client's own work, such as formatting its output."""

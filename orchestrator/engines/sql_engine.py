@@ -4,10 +4,11 @@ import itertools
 import secrets
 from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
+from hivemix_core.errors import HivemixError
+from hivemix_core.formats.source import Source
 from orchestrator.engines.base import Engine
 from orchestrator.sql.names import Name
 
@@ -18,19 +19,19 @@ class SqlEngine(Engine):
     """A relation of *table records* has an Arrow `table` in each, all with the same columns."""
 
     dialect: str
-    python: str  # the command that starts Python on a worker
+    python: Sequence[str]  # the command that starts Python on a worker
 
     @abstractmethod
     def submit(self, step: str, script: Sequence[str]) -> list[Row]:
         """Run statements in turn, and return the last one's few rows. Any SET ends with them."""
 
     @abstractmethod
-    def read(self, step: str, query: str, kind: str) -> str:
-        """A query's result as a relation of table records, which stays on the engine."""
+    def read_weights(self, step: str, query: str) -> str:
+        """A query's features and weights, as a relation of kind `model` on the engine."""
 
     @abstractmethod
-    def view(self, relation: str) -> AbstractContextManager[Name]:
-        """A relation of table records, under a name that a query can read."""
+    def create_table(self, table: Name, relation: str, properties: dict[str, str]) -> None:
+        """From a relation of table records."""
 
     @abstractmethod
     def find_table(self, table: Name) -> tuple[Name, bool] | None:
@@ -39,9 +40,15 @@ class SqlEngine(Engine):
     @abstractmethod
     def has_database(self, database: Name) -> bool: ...
 
-    @abstractmethod
+    def shares_tables_with(self, other: "SqlEngine") -> bool:
+        return other.name == self.name
+
     def routes(self, shards: int) -> list[int]:
         """For each shard, a value that DISTRIBUTE BY sends to a task of its own."""
+        from orchestrator.tables import do
+
+        found = dict(map(tuple, do(self, "routes", shards=shards, candidates=40 * shards)))
+        return [found[shard] for shard in range(shards)]
 
     def work_name(self, purpose: str) -> str:
         """A name that no table has had: it holds this run's id and a serial number."""
@@ -51,3 +58,10 @@ class SqlEngine(Engine):
     @cached_property
     def _naming(self) -> tuple[str, "itertools.count[int]"]:
         return secrets.token_hex(5), itertools.count(1)
+
+
+def check_table_source(source: Source, name: str) -> None:
+    if source.extra_columns:
+        raise HivemixError(f"for {name}, give labels and weights as names of its columns.")
+    if source.separator or source.decimal or source.format not in (None, "parquet"):
+        raise HivemixError(f"--format, --separator and --decimal are for local files, not {name}.")

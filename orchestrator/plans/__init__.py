@@ -7,7 +7,7 @@ from orchestrator.checks import Reports
 from orchestrator.engines.base import Dataset, Engine
 from orchestrator.options import Options
 from orchestrator.progress import Progress
-from orchestrator.state import Setup, State
+from orchestrator.state import Counts, Setup, State
 from orchestrator.support import RELATIONAL
 from orchestrator.workspace import Workspace
 
@@ -18,8 +18,8 @@ class Plan(Protocol):
     ) -> Reports:
         """Deal and parse the rows. Each shard reports its totals."""
 
-    def first_epoch(self, work: Workspace, setup: Setup, shards: Reports) -> tuple[float, int]:
-        """Finish and mix the first SGD epoch. Returns its summed loss and the features' number."""
+    def first_epoch(self, work: Workspace, setup: Setup, shards: Reports) -> tuple[float, Counts]:
+        """Finish and mix the first SGD epoch. Returns its summed loss, and the model's size."""
 
     def later_epoch(self, work: Workspace, state: State) -> float:
         """SGD from the last mix. Returns its summed loss."""
@@ -28,7 +28,7 @@ class Plan(Protocol):
         """Leave the weights in a relation of kind `model`, and return how many there are."""
 
     def describe(self, work: Workspace, setup: Setup) -> Iterator[str]:
-        """What a run would submit, as SQL and comments."""
+        """What a run would submit, as SQL or Pig Latin, and comments."""
 
 
 def plan_for(engine: Engine, options: Options) -> Plan:

@@ -8,7 +8,7 @@ from orchestrator import packing
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset
 from orchestrator.progress import Progress
-from orchestrator.state import Setup, State
+from orchestrator.state import Counts, Setup, State
 from orchestrator.workspace import Workspace
 
 
@@ -27,10 +27,10 @@ def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress)
     )
 
 
-def first_epoch(work: Workspace, setup: Setup, shards: Reports) -> tuple[float, int]:
+def first_epoch(work: Workspace, setup: Setup, shards: Reports) -> tuple[float, Counts]:
     mixed = work.run("mix", uses_up=["keys", "updates"], rule=setup.mix, bias=setup.bias)
     _check_mix(mixed, setup.shards * setup.owners, epoch=1)
-    return total(shards, "loss"), total(mixed, "features")
+    return total(shards, "loss"), {"features": total(mixed, "features")}
 
 
 def later_epoch(work: Workspace, state: State) -> float:
@@ -59,7 +59,7 @@ def export(work: Workspace, state: State) -> int:
 
 def describe(work: Workspace, setup: Setup) -> Iterator[str]:
     later = "spread, learn, mix" if setup.mix == "avg" else "step, gradient, sum_up"
-    yield f"-- The packed plan submits no HiveQL to train on {work.engine.name}. It runs stages:"
+    yield f"-- The packed plan has no script to read. On {work.engine.name}, it runs these stages:"
     yield f"--   epoch 1: pack ({setup.shards:,} shards), mix ({setup.owners:,} owners)"
     if setup.options.epochs != 1:
         yield f"--   each later epoch: {later}"

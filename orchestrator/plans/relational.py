@@ -1,101 +1,105 @@
-"""The relational plan: each IPM epoch is `ipm_epoch.hql`, and its model is a table."""
+"""The relational plan: an IPM epoch is a script that a person could submit by hand."""
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
-from hivemix_core.errors import HivemixError
 from hivemix_core.records import REPORT
 from hivemix_core.worker import step_failed
-from orchestrator import packing, tables
+from orchestrator import packing
 from orchestrator.checks import Reports, check_count, total
-from orchestrator.engines.base import Dataset
+from orchestrator.engines.base import Dataset, Engine
 from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.methods.ipm import MOST_EPOCHS
 from orchestrator.progress import Progress
-from orchestrator.sql.names import Name, Words
-from orchestrator.sql.scripts import Script, chore, script
-from orchestrator.state import Setup, State
+from orchestrator.state import Counts, Setup, State
 from orchestrator.workspace import Workspace
 
-_STORED = {"examples": "rows", "shard_features": "features"}  # each table, and what it counts
+_STORED = {"examples": "rows", "shard_features": "features"}  # each, and what it counts
+
+
+class Mixed(NamedTuple):
+    trailers: list[str]  # the rows that have no weight
+    features: int
+    updates: int  # the weights that were averaged
+    kept: int  # those that are not zero, and the bias
+
+
+class Language(Protocol):
+    """How an engine holds the plan's rows and runs its scripts."""
+
+    def routes(self, work: Workspace, shards: int) -> list[int]: ...
+
+    def store(self, work: Workspace, kind: str, rows: int, database: list[str]) -> None:
+        """Keep the relation of this kind in the form that the epochs read."""
+
+    def start(self, work: Workspace, bias: float, database: list[str]) -> None:
+        """Make the model that the first epoch starts from."""
+
+    def epoch(self, work: Workspace, step: str, options: list[str], shards: int) -> Mixed: ...
+
+    def weights(self, work: Workspace) -> str:
+        """The last model, as a relation of kind `model`."""
+
+    def describe(
+        self, work: Workspace, setup: Setup, epochs: dict[str, list[str]]
+    ) -> Iterator[str]:
+        """`epochs` has each one's title and options."""
 
 
 def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress) -> Reports:
-    engine, seed = _engine(work), setup.options.seed
-    routes = engine.routes(setup.shards)
+    language, seed = _language(work.engine), setup.options.seed
+    routes = language.routes(work, setup.shards)
     shards = packing.pack(
         work, dataset, progress, setup.shards, seed, "examples", routes=routes, **setup.reading
     )
     for kind, unit in _STORED.items():
-        table = _new_table(work, kind, setup.database)
-        tables.store(engine, work.relations[kind][0], table)
+        language.store(work, kind, total(shards, unit), setup.database)
         work.drop(kind)
-        tables.check_rows(engine, table, total(shards, unit))
     return shards
 
 
-def first_epoch(work: Workspace, setup: Setup, shards: Reports) -> tuple[float, int]:
-    engine, start = _engine(work), _new_table(work, "model", setup.database)
-    tables.do(engine, "start_model", model=start, bias=setup.bias)
+def first_epoch(work: Workspace, setup: Setup, shards: Reports) -> tuple[float, Counts]:
+    _language(work.engine).start(work, setup.bias, setup.database)
     return _epoch(work, setup.sgd, setup.shards, total(shards, "rows"), least_weights=setup.shards)
 
 
 def later_epoch(work: Workspace, state: State) -> float:
     sgd, packed = state.sgd | {"epoch": len(state.history) + 1}, state.packed
-    ((sent,),) = tables.do(_engine(work), "updates", model=work.table("model"))
-    return _epoch(work, sgd, packed.shards, packed.rows, least_weights=sent)[0]
+    loss, state.counts = _epoch(work, sgd, packed.shards, packed.rows, state.counts["updates"])
+    return loss
 
 
 def export(work: Workspace, state: State) -> int:
-    engine, model = _engine(work), work.table("model")
-    (query,) = chore("weights", engine.dialect, model=model)
-    work.set("model", [engine.read("export", query, "model")])
-    ((count,),) = tables.do(engine, "kept_weights", model=model)
-    return count
+    work.set("model", [_language(work.engine).weights(work)])
+    return state.counts["kept"]
 
 
 def describe(work: Workspace, setup: Setup) -> Iterator[str]:
-    engine, epochs = _engine(work), setup.options.epochs
-    names = {kind: _work_table(engine, kind, setup.database) for kind in (*_STORED, "model")}
-    yield f"-- The examples stage deals the rows to {setup.shards:,} shards, and stores the tables"
-    yield f"-- {names['examples']} and {names['shard_features']}."
-    yield from _ended(chore("start_model", engine.dialect, model=names["model"], bias=setup.bias))
-    for epoch in range(1, (epochs or MOST_EPOCHS) + 1):
-        names |= {"previous": names["model"], "model": _work_table(engine, "model", setup.database)}
-        yield f"\n-- Epoch {epoch}" + ("" if epochs or epoch < 3 else ", if the loss still falls")
-        yield from _ended(_epoch_script(engine, names, setup.sgd | {"epoch": epoch}, setup.shards))
-    yield "\n-- Each table is counted. The last model is exported, and all of them are dropped."
+    given, epochs = setup.options.epochs, {}
+    for epoch in range(1, (given or MOST_EPOCHS) + 1):
+        title = f"Epoch {epoch}" + ("" if given or epoch < 3 else ", if the loss still falls")
+        epochs[title] = _options(setup.sgd | {"epoch": epoch})
+    return _language(work.engine).describe(work, setup, epochs)
 
 
 def _epoch(
     work: Workspace, sgd: dict[str, Any], shards: int, rows: int, least_weights: int
-) -> tuple[float, int]:
+) -> tuple[float, Counts]:
     """A shard must be sent a weight for every feature that it learned one for last time."""
-    engine, step = _engine(work), f"epoch {sgd['epoch']}"
-    names = {kind: work.table(kind) for kind in _STORED} | {"previous": work.table("model")}
-    names["model"] = _new_table(work, "model", list(names["previous"].parts[:-1]))
-    engine.submit(step, _epoch_script(engine, names, sgd, shards))
-
-    reports, features, mixed = [], 0, 0
-    for trailer, count, updates in tables.do(engine, "epoch_reports", model=names["model"]):
-        if trailer is None:
-            features, mixed = count, updates
-        else:
-            reports.append(_read_trailer(step, trailer))
+    step = f"epoch {sgd['epoch']}"
+    mixed = _language(work.engine).epoch(work, step, _options(sgd), shards)
+    reports = [_read_trailer(step, trailer) for trailer in mixed.trailers]
     check_count(step, "shards", len(reports), shards)
     check_count(step, "rows", total(reports, "rows"), rows)
     check_count(step, "old weights", min(total(reports, "received"), least_weights), least_weights)
-    check_count(step, "new weights", mixed, total(reports, "emitted"))
-    return total(sorted(reports, key=lambda report: report["shard"]), "loss"), features
+    check_count(step, "new weights", mixed.updates, total(reports, "emitted"))
+    loss = total(sorted(reports, key=lambda report: report["shard"]), "loss")
+    return loss, {"features": mixed.features, "updates": mixed.updates, "kept": mixed.kept}
 
 
-def _epoch_script(
-    engine: SqlEngine, names: dict[str, Name], sgd: dict[str, Any], shards: int
-) -> Script:
-    options = (f"-{name.replace('_', '-')}={value!r}" for name, value in sgd.items())
-    command = {"python": Words((engine.python,)), "options": Words((*options, "-report"))}
-    return script("ipm_epoch.hql", engine.dialect, shards=shards, **names, **command)
+def _options(sgd: dict[str, Any]) -> list[str]:
+    return [*(f"-{name.replace('_', '-')}={value!r}" for name, value in sgd.items()), "-report"]
 
 
 def _read_trailer(step: str, trailer: str) -> dict[str, Any]:
@@ -108,21 +112,11 @@ def _read_trailer(step: str, trailer: str) -> dict[str, Any]:
     return report
 
 
-def _new_table(work: Workspace, kind: str, database: list[str]) -> Name:
-    """The workspace knows it before it exists, so that a failure cannot leave it behind."""
-    work.set_table(kind, table := _work_table(_engine(work), kind, database))
-    return table
+def _language(engine: Engine) -> Language:
+    if isinstance(engine, SqlEngine):
+        from orchestrator.plans import in_hiveql
 
+        return in_hiveql
+    from orchestrator.plans import in_pig
 
-def _work_table(engine: SqlEngine, kind: str, database: list[str]) -> Name:
-    return Name((*database, engine.work_name(kind)))
-
-
-def _engine(work: Workspace) -> SqlEngine:
-    if not isinstance(work.engine, SqlEngine):
-        raise HivemixError(f"the {work.engine.name} engine runs no SQL.")
-    return work.engine
-
-
-def _ended(statements: Script) -> Iterator[str]:
-    return (f"{statement};" for statement in statements)
+    return in_pig

@@ -1,4 +1,5 @@
--- What the scheduler submits around the files in hive_udfs.
+-- What the scheduler submits around the files in hive_udfs. A piece named `x.spark` stands in for
+-- `x` on Spark.
 
 -- name: store
 SET hive.default.fileformat=parquet;
@@ -20,23 +21,23 @@ CREATE TABLE ${table} (nothing INT);
 SHOW TBLPROPERTIES ${table};
 
 -- name: routes
--- For each of a shuffle's partitions, the smallest INT that Spark sends to it.
-SELECT min(id) FROM range(${candidates}) GROUP BY pmod(hash(CAST(id AS INT)), ${shards})
-ORDER BY pmod(hash(CAST(min(id) AS INT)), ${shards});
+-- For each of a shuffle's partitions, an INT that Hive sends to it.
+SELECT pmod(murmur_hash(n), ${shards}), n
+FROM (SELECT posexplode(split(space(${candidates}), ' ')) AS (n, nothing)) numbers;
+
+-- name: routes.spark
+SELECT pmod(hash(CAST(id AS INT)), ${shards}), min(id) FROM range(${candidates}) GROUP BY 1;
 
 -- name: start_model
 CREATE TABLE ${model} AS SELECT '(bias)' AS feature, ${bias} AS weight;
 
 -- name: epoch_reports
 -- A row for each of the trailers that the script wrote, and one, with no trailer, for the weights.
-SELECT if(weight IS NULL, feature, NULL), count(*), sum(shards) FROM ${model}
+SELECT
+  if(weight IS NULL, feature, NULL), count(*), sum(shards),
+  count(if(weight <> 0 OR feature = '(bias)', 1, NULL))
+FROM ${model}
 GROUP BY if(weight IS NULL, feature, NULL);
-
--- name: updates
-SELECT sum(shards) FROM ${model};
-
--- name: kept_weights
-SELECT count(*) FROM ${model} WHERE weight <> 0 OR feature = '(bias)';
 
 -- name: weights
 SELECT feature, weight FROM ${model} WHERE weight <> 0 OR feature = '(bias)';

@@ -23,6 +23,8 @@ def quote(value: Value, dialect: str) -> str:
             return text
         case Name(parts):
             return ".".join(_identifier(part, dialect) for part in parts)
+        case Words(words) if dialect == "hive":
+            return " ".join(map(_word_for_hive, words))
         case Words(words):
             return quote(shlex.join(words), dialect)[1:-1]
         case str() if dialect == "duckdb":
@@ -49,6 +51,13 @@ def _identifier(name: str, dialect: str) -> str:
             f"{dialect} cannot be given the name {name!r}. Rename it, or use a view."
         )
     return exp.to_identifier(name, quoted=True).sql(dialect)
+
+
+def _word_for_hive(word: str) -> str:
+    """Hive neither unescapes a command nor gives it to a shell. It splits at spaces and quotes."""
+    if _UNSAFE_IN_HIVE.search(word) or '"' in word:
+        raise HivemixError(f"hive cannot be given {word!r} in a command.")
+    return f'"{word}"' if " " in word else word
 
 
 def _escape(found: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ import functools
 import re
 from importlib.resources import files
 
+from orchestrator.sql.names import Sql
 from orchestrator.sql.quoting import Value, quote
 
 Script = list[str]  # statements, without their semicolons
@@ -16,7 +17,12 @@ def script(file: str, dialect: str, /, **values: Value) -> Script:
 
 def chore(name: str, dialect: str, /, **values: Value) -> Script:
     """One of the scheduler's own small scripts."""
-    return statements_in(sections("chores.hql")[name], dialect, values)
+    return statements_in(_piece(name, dialect), dialect, values)
+
+
+def fragment(name: str, dialect: str, /, **values: Value) -> Sql:
+    """Part of a statement, from among the chores."""
+    return Sql(fill(_piece(name, dialect), dialect, values))
 
 
 def statements_in(text: str, dialect: str, values: dict[str, Value]) -> Script:
@@ -35,6 +41,11 @@ def sections(file: str) -> dict[str, str]:
     _, *parts = re.split(r"^-- name: (\S+)$", text, flags=re.MULTILINE)
     bodies = (_without_comments(body).strip() for body in parts[1::2])
     return dict(zip(parts[::2], bodies, strict=True))
+
+
+def _piece(name: str, dialect: str) -> str:
+    pieces = sections("chores.hql") | sections("hive_engine.hql")
+    return pieces.get(f"{name}.{dialect}") or pieces[name]
 
 
 def _without_comments(text: str) -> str:

@@ -130,8 +130,8 @@ def test_a_lost_piece_is_noticed():
 def test_what_transform_loses_is_noticed(executors, frame, tmp_path, monkeypatch, command, message):
     """The worker's Python is a shell script that spoils what goes to or from the real one."""
     python = tmp_path / "a python"
-    python.write_text("#!/bin/sh\n" + command.format(sgd=f'"{executors.python}" "$@"'))
+    python.write_text("#!/bin/sh\n" + command.format(sgd=f'"{executors.python[0]}" "$@"'))
     python.chmod(0o700)
-    monkeypatch.setattr(executors, "python", str(python))
+    monkeypatch.setattr(executors, "python", [str(python)])
     with pytest.raises(HivemixError, match=message):
         hivemix.train(frame, method="ipm", shards=1, engine=executors, **ROLES)

@@ -7,17 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hivemix_core import dealing
-from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Needs, Source
+from hivemix_core.formats.staging import StagedRows
 from hivemix_core.jit import Array
-from hivemix_core.layouts import LINE, TEXT_LAYOUTS
-from hivemix_core.metrics import probabilities
 from hivemix_core.records import Record
+from hivemix_core.stages.scoring import with_predictions
 from orchestrator.engines.base import Dataset
-from orchestrator.engines.local.staging import StagedRows
 from orchestrator.progress import Progress
 
 if TYPE_CHECKING:
@@ -33,7 +30,7 @@ class LocalDataset(Dataset):
         self, engine: "LocalEngine", source: Source, needs: Needs, progress: Progress
     ) -> None:
         self._engine, self._progress = engine, progress
-        self._staged = StagedRows(source, needs, engine.store, engine.map, progress)
+        self._staged = StagedRows(source, needs, engine.store, engine.map, progress.advance)
         tables = self._staged.tables()
         self.layout, self.columns = self._staged.layout, tables[0].column_names
         self.rows = self._staged.starts[-1]
@@ -44,7 +41,7 @@ class LocalDataset(Dataset):
 
     def sample(self, seed: int) -> str:
         ids = dealing.sample_ids(self.rows, self._row_bytes, seed)
-        table = self._staged.take(ids).combine_chunks()
+        table = self._staged.take(ids)
         return self._engine.put([Record(0, "rows", 0, {"table": table, "ids": ids})])
 
     def deal(self, shards: int, seed: int | None) -> str:
@@ -79,27 +76,12 @@ class LocalDataset(Dataset):
         for record in self._engine.collect(margins):
             scores = record.payload["margins"]
             for start in range(0, len(scores), _OUTPUT_ROWS):
-                some = probabilities(scores[start : start + _OUTPUT_ROWS])
+                some = scores[start : start + _OUTPUT_ROWS]
                 table = pa.concat_tables(self._staged.slices(row, row + len(some)))
-                columns = {name: self._kept(table, name) for name in keep}
-                payload = {"table": pa.table(columns | {"prediction": some})}
+                payload = {"table": with_predictions(table, self.layout, keep, some)}
                 yield Record(0, "predictions", row, payload)
                 row += len(some)
                 self._progress.advance(len(some))
-
-    def _kept(self, table: pa.Table, name: str) -> pa.ChunkedArray:
-        if self.layout == "vw" and name == "tag":
-            from hivemix_core.features.sparse_text import vw_tags
-
-            return vw_tags(table[LINE])
-        if self.layout in TEXT_LAYOUTS and name == LINE:
-            return pc.replace_substring_regex(table[LINE], r"(?s)[\r\n].*", "")
-        if self.layout != "table":
-            raise HivemixError(
-                f"cannot keep {name!r}: only tables have columns. Text has a 'line', and VW text "
-                "a 'tag'."
-            )
-        return table[name]
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.records import Inputs, Record, by_kind
 from hivemix_core.stages import find_stage
+from hivemix_core.store import Store
 from orchestrator.engines.base import Dataset, Engine
 from orchestrator.engines.local import machine
 from orchestrator.engines.local.dataset import LocalDataset
-from orchestrator.engines.local.store import Store
 from orchestrator.progress import Progress
 
 Groups = Mapping[int, Iterable[Record]]

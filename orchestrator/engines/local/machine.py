@@ -19,9 +19,9 @@ def memory() -> int:
     return min([physical, *(int(limit) for limit in limits if limit.isdigit())])
 
 
-def parse_size(size: int | str) -> int:
+def parse_size(size: int | str, option: str = "--memory") -> int:
     found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])i?)?b?", str(size).strip().lower())
     total = float(found[1]) * 1024 ** " kmgt".index(found[2] or " ") if found else 0
     if total < 1 << 20:
-        raise HivemixError(f"--memory is a size of at least 1MB, such as 4GB, not {size!r}.")
+        raise HivemixError(f"{option} is a size of at least 1MB, such as 4GB, not {size!r}.")
     return int(total)

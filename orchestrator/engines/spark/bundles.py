@@ -6,7 +6,6 @@ zips RDDs that have the same partitioner when it unites them, and only the rest 
 """
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,10 +40,11 @@ class Remote:
 
     name: str
     bundle: Bundle
-    size: float  # bytes; infinite if its records are made only as they are read
+    size: float  # bytes
     keys: int  # one more than the largest
     in_place: bool = False  # whether partition k holds just the records of key k
     schema: pa.Schema | None = None
+    derived: bool = False  # whether its records are made only as they are read
 
     def __post_init__(self) -> None:
         self.bundle.relations.add(self.name)
@@ -75,7 +75,7 @@ def run_stage(
 
     made, summaries = run_job(context, stage, cells, serial, small / count, partitioned=True)
     for remote in inputs:
-        if math.isfinite(remote.size):
+        if not remote.derived:
             read = sum(summary.read[remote.name] for summary in summaries)
             check_count(stage, f"bytes of {tasks.kind_of(remote.name)}", read, int(remote.size))
     if moving:
@@ -143,7 +143,7 @@ def download(remote: Remote) -> Iterator[Record]:
     for some in cells.glom().toLocalIterator() if remote.in_place else [cells.collect()]:
         size += sum(len(cell[-1]) for cell in some)
         yield from tasks.in_order(tasks.records_of(some))
-    if math.isfinite(remote.size):
+    if not remote.derived:
         check_count("fetch", f"bytes of {tasks.kind_of(remote.name)}", size, int(remote.size))
 
 

@@ -13,11 +13,12 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from hivemix_core.worker import step_failed
+from orchestrator.engines.remote.remedies import NO_PYTHON
 
 SPARK_ERRORS = (Py4JError, PySparkException, ConnectionError)
 _REMEDIES = {
     r"No module named '(orchestrator|hivemix_core|hive_udfs|numba|numpy|pyarrow)": (
-        "Install hivemix for the workers' Python, or name another in PYSPARK_PYTHON."
+        f"Install hivemix for the workers' Python. {NO_PYTHON}"
     ),
     r"Checkpoint block \S+ not found|CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND": (
         "An executor was lost, and part of the job's data with it. Run the job again."

@@ -21,6 +21,7 @@ from hivemix_core.errors import HivemixError
 from orchestrator.engines.spark import tasks
 from orchestrator.engines.spark.failures import SPARK_ERRORS, reason
 
+_PYTHON = "spark.pyspark.python"
 _DEFAULTS = {
     "spark.app.name": "hivemix",
     "spark.sql.catalogImplementation": "hive",  # or tables would end with the process
@@ -45,6 +46,12 @@ _JAVA_OPTIONS = (
 )
 
 
+def workers_python(python: str | None, environment: str | None) -> dict[str, str]:
+    if environment:
+        return {"spark.archives": f"{environment}#hivemix", _PYTHON: "./hivemix/bin/python"}
+    return {_PYTHON: python} if python else {}
+
+
 def running_context(conf: dict[str, str]) -> SparkContext | None:
     context = SparkContext._active_spark_context
     for key, value in conf.items() if context else ():
@@ -59,6 +66,8 @@ def start_context(conf: dict[str, str], threads: int, memory: int) -> SparkConte
         return SparkContext(conf=SparkConf().setAll(list(conf.items())))
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise HivemixError("Spark needs Java 17 or later. Install it, or set JAVA_HOME.")
+    if _PYTHON in conf:  # only spark-submit reads that setting
+        os.environ["PYSPARK_PYTHON"] = conf[_PYTHON]
     site = _site_settings()
     ours = _DEFAULTS | {"spark.master": f"local[{threads}]"}
     if (ours | site | conf)["spark.master"].startswith("local"):

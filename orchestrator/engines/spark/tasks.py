@@ -2,7 +2,7 @@
 
 import itertools
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,10 +13,10 @@ from hivemix_core import __version__, wire
 from hivemix_core.errors import HivemixError
 from hivemix_core.records import Record
 from hivemix_core.stages import find_stage
+from hivemix_core.stored_rows import rework, stored
 from hivemix_core.worker import work
 
 _PIECE_BYTES = 1 << 20  # larger ones cost fresh memory in Python and in the JVM
-_BATCH_BYTES = 4 << 20
 _FOR_THE_CLIENT = ("report", "error")
 
 Cell = tuple[int, str, int, int, int, bytes]
@@ -154,31 +154,16 @@ def store_batches(
     context = TaskContext.get()
     assert context
     task = context.partitionId()
-
-    def records() -> Iterator[Record]:
-        rows = size = 0
-        for some in _of_a_good_size(batches):
-            table = pa.Table.from_batches(some).rename_columns(names).combine_chunks()
-            yield Record(task, kind, rows, {"table": table})
-            rows, size = rows + len(table), size + table.nbytes
-        yield Record(task, "report", 0, {"rows": rows, "bytes": size})
-
-    for cell in job.emit(task, records(), {}):
+    records = stored(task, (batch.rename_columns(names) for batch in batches), kind)
+    for cell in job.emit(task, records, {}):
         yield pa.record_batch({"value": [pickle.dumps([cell])]})
 
 
 def rework_rows(
-    function: Callable[[Iterator[tuple[int, pa.Table]]], Iterator[Record]],
-    stored: str,
-    firsts: dict[int, int],
-    columns: list[str],
-    result: str,
-    cells: Iterable[Cell],
+    relation: str, plan: dict[str, Any], result: str, cells: Iterable[Cell]
 ) -> Iterator[Cell]:
-    """Give `function` stored batches, each with its first row's id. `firsts` is by partition."""
-    records = records_of(only_of([stored], cells))
-    batches = ((firsts[r.key] + r.part, r.payload["table"].select(columns)) for r in records)
-    return (cell for record in function(batches) for cell in cells_of(record, result))
+    records = rework(records_of(only_of([relation], cells)), **plan)
+    return (cell for record in records for cell in cells_of(record, result))
 
 
 def load_batches(
@@ -188,15 +173,3 @@ def load_batches(
     lists = (pickle.loads(row.as_buffer()) for batch in batches for row in batch[0])
     for record in records_of(only_of([relation], itertools.chain.from_iterable(lists))):
         yield from record.payload["table"].rename_columns(schema.names).cast(schema).to_batches()
-
-
-def _of_a_good_size(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    """Python's share of the work on a batch grows with its columns, so wide ones are longer."""
-    done = 0
-
-    def number(batch: pa.RecordBatch) -> int:
-        nonlocal done
-        done += batch.nbytes
-        return done // (_BATCH_BYTES * min(1 + batch.num_columns // 16, 16))
-
-    return (list(some) for _, some in itertools.groupby(filter(len, batches), number))

@@ -2,12 +2,12 @@
 
 import bisect
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from hivemix_core.errors import HivemixError
+from hivemix_core.errors import HivemixError, NoRowsError
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.terms import buffers, from_buffers
 from hivemix_core.formats.files import find_files, is_paths, open_file
@@ -15,8 +15,7 @@ from hivemix_core.formats.source import Mapper, Needs, Reader, Source
 from hivemix_core.jit import Array
 from hivemix_core.layouts import LINE, TEXT_LAYOUTS, Layout
 from hivemix_core.records import Payload
-from orchestrator.engines.local.store import Store
-from orchestrator.progress import Progress
+from hivemix_core.store import Store
 
 _BATCHES_IN_A_FILE = 16  # a process can map only so many files
 
@@ -27,19 +26,24 @@ class StagedRows:
     layout: Layout
 
     def __init__(
-        self, source: Source, needs: Needs, store: Store, mapper: Mapper, progress: Progress
+        self,
+        source: Source,
+        needs: Needs,
+        store: Store,
+        mapper: Mapper = map,
+        on_rows: Callable[[int], None] = lambda count: None,
     ) -> None:
-        self._store = store
+        self._store, self._mapper, self._on_rows = store, mapper, on_rows
         self._batches: list[Payload] = []
         self._origins: list[tuple[Reader, int]] = []  # of each batch's first row
         self._passed: list[Array] = []  # with a filter, the rows of each batch that it kept
         if source.where is None:
-            self._read(source, needs, mapper, progress)
+            self._read(source, needs)
         else:
             from hivemix_core.formats.where import RowFilter
 
             row_filter = RowFilter(source.where)
-            self._read(source, needs.also(row_filter.columns), mapper, progress)
+            self._read(source, needs.also(row_filter.columns))
             if self.layout != "table":
                 raise HivemixError("--where needs a table with named columns.")
             for i, mask in enumerate(row_filter.masks(self.tables())):
@@ -47,7 +51,7 @@ class StagedRows:
                 self._passed.append(np.packbits(mask))
         self.starts = np.cumsum([0, *map(len, self.tables())]).tolist()
         if not self.starts[-1]:
-            raise HivemixError(f"no row matches --where {source.where!r}.")
+            raise NoRowsError(f"no row matches --where {source.where!r}.")
 
     def tables(self) -> list[pa.Table]:
         return [batch["table"] for batch in self._batches]
@@ -81,32 +85,25 @@ class StagedRows:
     def _kept(self, table: pa.Table) -> Payload:
         return self._store.keep([{"table": table}])[0]
 
-    def _read(self, source: Source, needs: Needs, mapper: Mapper, progress: Progress) -> None:
+    def _read(self, source: Source, needs: Needs) -> None:
         files = find_files(source.data) if is_paths(source.data) else []
         if not files:
             from hivemix_core.formats.memory import MemoryReader
 
-            self._add(MemoryReader(source, needs), {}, needs, mapper, progress)
+            self._add(MemoryReader(source, needs), {}, needs)
         elif source.extra_columns:
             raise HivemixError("for a file, give labels and weights as names of its columns.")
         for file in files:
             if self._batches and self.layout == "table":  # later files must match the first
                 needs = Needs(self._batches[0]["table"].column_names, labelled=needs.labelled)
             if reader := open_file(file, source, needs):
-                self._add(reader, file.partition, needs, mapper, progress)
+                self._add(reader, file.partition, needs)
         if not self._batches:
             names = ", ".join(str(file.path) for file in files[:3])
-            raise HivemixError(f"there are no rows in {names or 'the data'}.")
+            raise NoRowsError(f"there are no rows in {names or 'the data'}.")
         self._agree_on_types()
 
-    def _add(
-        self,
-        reader: Reader,
-        partition: dict[str, str],
-        needs: Needs,
-        mapper: Mapper,
-        progress: Progress,
-    ) -> None:
+    def _add(self, reader: Reader, partition: dict[str, str], needs: Needs) -> None:
         if self._batches and reader.layout != self.layout:
             first = self._origins[0][0].name
             raise HivemixError(f"{reader.name} and {first} are of different formats.")
@@ -115,7 +112,7 @@ class StagedRows:
         chosen = wanted.choose(list(partition), reader.name) if reader.layout == "table" else {}
         constants = {name: list(partition.values())[place] for name, place in chosen.items()}
         row, unstored = 0, len(self._batches)
-        for table in filter(len, reader.batches(mapper)):
+        for table in filter(len, reader.batches(self._mapper)):
             for name, value in constants.items():
                 if name not in table.column_names:
                     table = table.append_column(name, pa.repeat(value, len(table)))
@@ -124,7 +121,7 @@ class StagedRows:
             self._batches.append({"table": table})
             self._origins.append((reader, row))
             row += len(table)
-            progress.advance(len(table))
+            self._on_rows(len(table))
             if reader.allocates and len(self._batches) - unstored == _BATCHES_IN_A_FILE:
                 self._store_from(unstored)
                 unstored = len(self._batches)

@@ -1,0 +1,24 @@
+"""Run by `python -c` ahead of `-m MODULE`, on a worker that may lack hivemix."""
+
+import base64
+import json
+import runpy
+import sys
+import zlib
+
+if __name__ == "__main__":
+    try:
+        __import__("hivemix_core.stages.checkup")
+    except Exception as error:
+        # An error record, as hivemix_core.wire would write it.
+        said = (
+            f"Python {sys.version.split()[0]} at {sys.executable} cannot import hivemix: {error}."
+        )
+        body = json.dumps({"arguments": {"value": [said], "bytes": [0, 0]}}).encode()
+        body += len(body).to_bytes(8, "little")
+        cell = base64.b64encode(body + zlib.crc32(body).to_bytes(4, "little")).decode()
+        if sys.stdin.buffer.read():
+            print("0", "error", "0.0", cell, sep="\t")
+    else:
+        del sys.argv[:2]
+        runpy.run_module(sys.argv[0], run_name="__main__")

@@ -1,0 +1,1 @@
+"""The `hadoop` engine. Tasks import `worker` alone, so nothing is imported here."""

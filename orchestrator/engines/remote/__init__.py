@@ -1,0 +1,1 @@
+"""What the engines with workers of their own have in common."""

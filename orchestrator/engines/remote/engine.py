@@ -1,0 +1,92 @@
+"""Choosing, stage by stage, between the client and the cluster."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hivemix_core.records import Record
+from hivemix_core.worker import error_from
+from orchestrator.engines.local import LocalEngine
+
+
+class RemoteEngine(LocalEngine):
+    """A relation is on the cluster, in the client, or in both.
+
+    The client reads local files, and runs any stage whose inputs are small: starting a job would
+    take far longer than the work. Dealt rows always go to the cluster.
+    """
+
+    client_bytes: int
+    python: Sequence[str]  # the command that starts Python on a worker
+
+    def __init__(self, threads: int | None, memory: int | str | None) -> None:
+        super().__init__(threads, memory)
+        self._remote: dict[str, Any] = {}  # each has a `size`
+
+    def run(self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]) -> dict[str, str]:
+        if self.is_for_the_client(stage, inputs):
+            self._fetch([name for name in inputs if name not in self._relations])
+            return super().run(stage, parameters, inputs)
+        return self.run_remotely(stage, parameters, inputs)
+
+    def is_for_the_client(self, stage: str, inputs: Sequence[str]) -> bool:
+        return sum(map(self.size_of, inputs)) <= self.client_bytes
+
+    def run_remotely(
+        self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]
+    ) -> dict[str, str]:
+        return self._unless_failed(stage, self._run_job(stage, parameters, inputs))
+
+    def collect(self, relation: str) -> Iterator[Record]:
+        return (
+            super().collect(relation) if relation in self._relations else self._download(relation)
+        )
+
+    def drop(self, relation: str) -> None:
+        self._relations.pop(relation, None)
+        if remote := self._remote.pop(relation, None):
+            self._release(remote)
+
+    def close(self) -> None:
+        """Drop the relations. The engine can be used again, for models that are in its tables."""
+        for relation in [*self._remote, *self._relations]:
+            self.drop(relation)
+
+    def size_of(self, relation: str) -> float:
+        """In bytes; infinite for rows that are dealt only as they are read."""
+        if relation in self._remote:
+            return self._remote[relation].size
+        groups = self._relations[relation][1].values()
+        if not all(isinstance(group, list) for group in groups):
+            return math.inf
+        values = (v for group in groups for record in group for v in record.payload.values())
+        return sum(getattr(value, "nbytes", 8) for value in values)
+
+    @abstractmethod
+    def reworked(self, stored: str, plan: dict[str, Any], keys: int, size: float) -> str:
+        """Name the rows that `stored_rows.rework` makes by `plan`. They are made when read."""
+
+    @abstractmethod
+    def _run_job(
+        self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]
+    ) -> dict[str, str]: ...
+
+    @abstractmethod
+    def _download(self, relation: str) -> Iterator[Record]: ...
+
+    @abstractmethod
+    def _release(self, remote: Any) -> None:
+        """A failure here must not hide the job's result, or its error."""
+
+    def _fetch(self, relations: list[str]) -> None:
+        for name in relations:
+            self.put(self._download(name), name)
+
+    def _unless_failed(self, step: str, outputs: dict[str, str]) -> dict[str, str]:
+        if "error" in outputs:
+            error = error_from(step, next(self.collect(outputs["error"])).payload)
+            for name in outputs.values():
+                self.drop(name)
+            raise error
+        return outputs

@@ -1,0 +1,199 @@
+"""An engine whose jobs pipe sorted lines of text through `line_worker`: Hive, Pig and Hadoop."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from hivemix_core import __version__, wire
+from hivemix_core.errors import HivemixError
+from hivemix_core.formats.contents import mapped_copy
+from hivemix_core.line_worker import SUMMARY, Task
+from hivemix_core.records import Record, by_kind
+from hivemix_core.stored_rows import rework
+from hivemix_core.worker import step_failed
+from orchestrator.checks import check_count, total
+from orchestrator.engines.remote.engine import RemoteEngine
+from orchestrator.engines.remote.settings import Settings
+
+_TASK_BYTES = 256 << 20  # of input, where there are more keys than slots
+_GARBAGE_BYTES = 1 << 30  # deleting takes as long as a small job does, so it waits for this much
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A relation on the cluster."""
+
+    name: str  # its kind and a serial number, by which the engine finds it
+    records: int = 0
+    size: float = 0
+    keys: int = 0  # one more than the largest
+    schema: pa.Schema | None = None  # of table records
+    rework: dict[str, Any] | None = None  # with one, `name` holds the rows that it is made from
+
+
+@dataclass(frozen=True)
+class Job:
+    step: str
+    serial: int  # its output of each kind is the relation `kind_serial`
+    task: Task
+    inputs: list[str]
+    tasks: int
+
+
+class LineEngine(RemoteEngine):
+    def __init__(self, threads: int | None, memory: int | str | None, conf: dict[str, str]) -> None:
+        super().__init__(threads, memory)
+        self.settings = settings = Settings.of(conf)
+        self.client_bytes, self.python = settings.client_bytes, settings.python_command
+        self.slots, self.task_memory = settings.slots, settings.task_memory
+        self._remote: dict[str, Remote]
+        self._garbage: list[Remote] = []
+
+    @abstractmethod
+    def _upload(self, relations: dict[str, Iterator[bytes]]) -> None:
+        """Store each one's lines under its name."""
+
+    @abstractmethod
+    def _submit(self, job: Job) -> None:
+        """Rework the lines if the task says so, sort them by key, and pipe them to its stage.
+
+        The kinds of `SUMMARY` are stored together, as `summary_serial`.
+        """
+
+    @abstractmethod
+    def _lines(self, names: list[str]) -> Iterator[bytes]:
+        """Those of some relations, in any order."""
+
+    @abstractmethod
+    def _delete(self, names: list[str]) -> None: ...
+
+    @abstractmethod
+    def _delete_everything(self) -> None: ...
+
+    def reworked(self, stored: str, plan: dict[str, Any], keys: int, size: float) -> str:
+        name = f"rows_{next(self._serials)}"
+        self._remote[name] = replace(self._remote[stored], keys=keys, size=size, rework=plan)
+        return name
+
+    def close(self) -> None:
+        super().close()
+        self._tidy()  # what a failed job left
+
+    def job(self, step: str, inputs: Sequence[str], **task: Any) -> Job:
+        """Plan one, and send the cluster the inputs that it lacks."""
+        if missing := [name for name in inputs if name not in self._remote]:
+            self._upload({name: self._counted_lines(name) for name in missing})
+        remotes = [self._remote[name] for name in inputs]
+        size = sum(self._remote[remote.name].size for remote in remotes)
+        keys = max((remote.keys for remote in remotes), default=1)
+        task |= {"version": __version__}
+        if plans := [remote.rework for remote in remotes if remote.rework]:
+            (task["rework"],) = plans
+        # A task runs its keys in turn, and starting Python takes a second.
+        tasks = min(keys, self.slots * math.ceil(size / _TASK_BYTES / self.slots))
+        return Job(step, next(self._serials), task, [r.name for r in remotes], max(tasks, 1))
+
+    def _run_job(
+        self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]
+    ) -> dict[str, str]:
+        self._submit(job := self.job(stage, inputs, stage=stage, parameters=parameters))
+        remotes = [self._remote[name] for name in inputs]
+        return self._adopt(job, None if "rework" in job.task else sum(r.records for r in remotes))
+
+    def _adopt(self, job: Job, sent: int | None) -> dict[str, str]:
+        """Name a job's relations. Its tasks' trailers must account for the records `sent`."""
+        summary = by_kind(self._sorted(self._lines([name := f"summary_{job.serial}"])))
+        self._garbage.append(Remote(name))
+        if "error" in summary:
+            return {"error": self.put(summary["error"])}
+        trailers = [record.payload for record in summary.get("trailer", ())]
+        if sent is not None:
+            check_count(job.step, "records", total(trailers, "read"), sent)
+        outputs = {}
+        for kind in {kind for trailer in trailers for kind in trailer["made"]}:
+            shares = [trailer["made"][kind] for trailer in trailers if kind in trailer["made"]]
+            outputs[kind] = name = f"{kind}_{job.serial}"
+            if kind in SUMMARY:
+                check_count(
+                    job.step, f"{kind}s", len(summary.get(kind, ())), total(shares, "records")
+                )
+                self.put(summary[kind], name)
+                continue
+            schema = shares[0].get("schema")
+            self._remote[name] = Remote(
+                name,
+                total(shares, "records"),
+                total(shares, "bytes"),
+                max(share["keys"] for share in shares),
+                schema and pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(schema))),
+            )
+        return outputs
+
+    def _download(self, relation: str) -> Iterator[Record]:
+        remote, count = self._remote[relation], 0
+        if remote.rework:
+            rows = rework(self.collect(remote.name), **remote.rework)
+            yield from sorted(rows, key=lambda record: (record.key, record.part))
+            return
+        for record in self._sorted(self._lines([relation])):
+            count += 1
+            yield record
+        check_count("fetch", "records", count, remote.records)
+
+    def _fetch(self, relations: list[str]) -> None:
+        """Relations of different kinds come in one request, which takes up to a second."""
+        wanted = {self._remote[name].name for name in relations} - self._relations.keys()
+        if together := {name.rpartition("_")[0]: name for name in wanted}:
+            kinds = by_kind(self._sorted(self._lines([*together.values()])))
+            for kind, name in together.items():
+                check_count(
+                    "fetch", "records", len(kinds.get(kind, ())), self._remote[name].records
+                )
+                self.put(kinds[kind], name)
+        super()._fetch([name for name in relations if name not in self._relations])
+
+    def _release(self, remote: Remote) -> None:
+        self._garbage += [] if remote.rework else [remote]
+        if not self._remote:
+            self._tidy()
+        elif sum(garbage.size for garbage in self._garbage) > _GARBAGE_BYTES:
+            with suppress(HivemixError):
+                self._delete([garbage.name for garbage in self._garbage])
+            self._garbage.clear()
+
+    def _tidy(self) -> None:
+        self._garbage.clear()
+        with suppress(HivemixError):
+            self._delete_everything()
+
+    def _counted_lines(self, name: str) -> Iterator[bytes]:
+        """Of a relation in the client. Once they have been read, it is on the cluster too."""
+        records = size = keys = 0
+        for record in self.collect(name):
+            records, keys = records + 1, max(keys, record.key + 1)
+            for line in wire.encode(record):
+                size += len(line)
+                yield line
+        schema = getattr(record.payload.get("table"), "schema", None)
+        self._remote[name] = Remote(name, records, size, keys, schema)
+
+    @staticmethod
+    def _sorted(lines: Iterable[bytes]) -> Iterator[Record]:
+        """The lines wait in a file, so that any number of them can be put in order."""
+        spans = []
+
+        def spool(out: BinaryIO) -> None:
+            for line in lines:
+                spans.append((wire.place_of(line), out.tell(), out.write(line)))
+            out.write(b"\n")  # an empty file cannot be mapped
+
+        try:
+            data = mapped_copy(spool)
+        except OSError as error:
+            raise step_failed("fetch", f"{error}. Set TMPDIR to a folder with room.") from error
+        return wire.decode(data.slice(at, size).to_pybytes() for _, at, size in sorted(spans))

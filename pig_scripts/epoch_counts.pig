@@ -1,0 +1,11 @@
+-- What the scheduler adds to ipm_epoch.pig, to check the epoch: a row for each of the reports
+-- that the script wrote, and one, with no report, for the weights.
+--
+--   COUNTS  the folder to create
+marked = FOREACH model GENERATE
+  (weight IS NULL ? feature : '') AS report,
+  shards,
+  (weight IS NOT NULL AND (weight != 0.0 OR feature == '(bias)') ? 1L : 0L) AS kept;
+by_report = GROUP marked BY report PARALLEL 1;
+counts = FOREACH by_report GENERATE group, COUNT_STAR(marked), SUM(marked.shards), SUM(marked.kept);
+STORE counts INTO '$COUNTS';

@@ -1,0 +1,2 @@
+-- Plain rows, for ipm_epoch.pig to load.
+STORE made INTO '$OUTPUT';
