@@ -1,9 +1,10 @@
 """Where a server is and how to sign in: `hive://user@host:port/database?option=value`."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from hivemix_core.errors import HivemixError
 
@@ -14,7 +15,8 @@ _CHOICES = {
     "transport": ("binary", "http"),
     "tls": ("true", "false", "unverified"),
 }
-_OPTIONS = (*_CHOICES, "ca", "path", "service", "queue")
+_OPTIONS = (*_CHOICES, "ca", "path", "service", "queue", "timeout")
+_PORTS = {"binary": 10000, "http": 10001}
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Address:
     port: int
     database: str
     user: str | None
+    timeout: int  # seconds to wait for the server's first answer
     auth: str
     transport: str
     tls: str
@@ -33,39 +36,58 @@ class Address:
 
     @classmethod
     def of(cls, url: str) -> Self:
-        """No message repeats the URL, which may hold a password by mistake."""
-        if re.search(r"(?i)^hive://[^/?@]*:[^@]*@|[?&;]password=", url):
-            raise HivemixError(
-                f"a password does not belong in the URL, which others can see. Set "
-                f"{PASSWORD_VARIABLE}, or type it when asked."
-            )
-        try:
-            parts = urlsplit(url)
-            host, port = parts.hostname, parts.port
-        except ValueError:
-            host = None
-        if not host or ";" in url:
-            raise HivemixError("write the engine as hive://HOST:PORT/DATABASE?OPTION=VALUE.")
-        options = {name.lower(): value for name, value in parse_qsl(parts.query, True)}
-        if unknown := options.keys() - _OPTIONS:
-            raise HivemixError(
-                f"a hive URL has no option {unknown.pop()!r}. It has {', '.join(_OPTIONS)}."
-            )
-        options |= {name: options[name].lower() for name in options.keys() & _CHOICES}
-        auth, transport = options.get("auth", "none"), options.get("transport", "binary")
-        # A password goes in the clear only if the user says so.
-        tls = "true" if auth in WITH_PASSWORD or "ca" in options else "false"
-        options = {"auth": auth, "transport": transport, "tls": tls} | options
-        for name, choices in _CHOICES.items():
-            if options[name] not in choices:
-                raise HivemixError(f"in a hive URL, {name} is one of {', '.join(choices)}.")
+        """No message repeats any part of the URL, which may hold a password by mistake."""
+        _refuse_password(url)
+        parts = _split(url)
+        options = _options(parts.query)
         database = unquote(parts.path.strip("/")) or "default"
         if not re.fullmatch(r"\w+", database):
             raise HivemixError("a database's name has only letters, digits and underscores.")
-        user = parts.username and unquote(parts.username)
-        return cls(
-            host, port or (10001 if transport == "http" else 10000), database, user, **options
-        )
+        timeout = options.pop("timeout", "10")
+        if not re.fullmatch(r"[1-9][0-9]{0,3}", timeout):
+            raise HivemixError("in a hive URL, timeout is a number of seconds from 1 to 9999.")
+        port = parts.port or _PORTS[options["transport"]]
+        user = unquote(parts.username or "") or None
+        return cls(parts.hostname or "", port, database, user, int(timeout), **options)
 
     def __str__(self) -> str:
-        return f"{self.host}:{self.port}"
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def _refuse_password(url: str) -> None:
+    # Before parsing: a `/`, `?` or `#` in a password would make a host and a path of its pieces.
+    before_host = unquote(url.partition(":")[2].rpartition("@")[0])
+    if ":" in before_host or re.search(r"(?i)[?&;#](pass(word|wd)?|pwd)=", unquote(url)):
+        raise HivemixError(
+            f"a password does not belong in the URL, which others can see. Set "
+            f"{PASSWORD_VARIABLE}, or type it when asked. In an option, write @ as %40."
+        )
+
+
+def _split(url: str) -> SplitResult:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        host = (parts.hostname or "").encode("idna")
+        is_plain = unquote(url).isprintable() and not re.search("[;#]", url)
+        if is_plain and re.fullmatch(rb"[\w.:%-]+", host) and parts.port != 0:
+            return parts
+    raise HivemixError("write the engine as hive://HOST:PORT/DATABASE?OPTION=VALUE&OPTION=VALUE.")
+
+
+def _options(query: str) -> dict[str, str]:
+    pairs = parse_qsl(query.replace("+", "%2B"), keep_blank_values=True)
+    given = {name.lower(): value for name, value in pairs}
+    if given.keys() - _OPTIONS:
+        raise HivemixError(f"a hive URL has only the options {', '.join(_OPTIONS)}.")
+    if len(given) < len(pairs) or not all(given.values()):
+        raise HivemixError("in a hive URL, an option comes once, and has a value.")
+    given |= {name: given[name].lower() for name in given.keys() & _CHOICES}
+    # A password goes in the clear only if the user says so.
+    tls = "true" if given.get("auth") in WITH_PASSWORD or "ca" in given else "false"
+    options = {"auth": "none", "transport": "binary", "tls": tls} | given
+    for name, choices in _CHOICES.items():
+        if options[name] not in choices:
+            raise HivemixError(f"in a hive URL, {name} is one of {', '.join(choices)}.")
+    if "ca" in options and options["tls"] != "true":
+        raise HivemixError(f"in a hive URL, ca has no effect with tls={options['tls']}. Drop one.")
+    return options
