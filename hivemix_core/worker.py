@@ -3,6 +3,8 @@
 import itertools
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
@@ -38,6 +40,7 @@ def step_failed(step: str, message: str) -> HivemixError:
 
 def run_script(job: Callable[[], None], report_error: Callable[[str], None] | None) -> NoReturn:
     """With no scheduler to `report_error` to, an error fails the task."""
+    threading.Thread(target=_show_signs_of_life, daemon=True).start()
     try:
         job()
     except Exception as error:
@@ -49,3 +52,10 @@ def run_script(job: Callable[[], None], report_error: Callable[[str], None] | No
             pass
     sys.stdout.flush()
     os._exit(0)  # taking numba and Arrow apart is slow, and every task would pay for it
+
+
+def _show_signs_of_life() -> None:
+    """MapReduce kills a task that says nothing for ten minutes."""
+    while True:
+        time.sleep(60)
+        os.write(2, b"reporter:status:hivemix is working\n")

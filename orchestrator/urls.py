@@ -1,5 +1,6 @@
 """Models and predictions at URLs, for the engines whose data lives in HDFS."""
 
+import posixpath
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -25,10 +26,10 @@ class Url:
 
     def check(self, inputs: Sequence[str], is_folder: bool) -> None:
         """Refuse, before any work, what cannot be written or what the job reads."""
-        path = PurePosixPath(path_in(self.url))
+        path = _plain(self.url)
         for pattern in inputs:
             root, names = files_at(self.engine.storage(pattern), pattern)
-            if any(PurePosixPath(path_in(root), name).is_relative_to(path) for name in names):
+            if any((_plain(root) / name).is_relative_to(path) for name in names):
                 raise HivemixError(
                     f"{self.url} holds an input of this job; writing would destroy it."
                 )
@@ -97,3 +98,7 @@ class Url:
             raise
         if replacing:
             storage.remove([aside])
+
+
+def _plain(url: str) -> PurePosixPath:
+    return PurePosixPath(posixpath.normpath(path_in(url) or "/"))

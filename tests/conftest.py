@@ -1,31 +1,128 @@
-import shutil
+import os
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
+import cluster
 from orchestrator.engines import open_engine
+from orchestrator.engines.remote.engine import RemoteEngine
+from orchestrator.environment import pack_environment
+from orchestrator.progress import Progress
 from tests.piped_engine import PipedEngine
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("quick")
 
-# Every test that takes `engine` runs on all of these. A new engine adds a line.
+# What to give `open_engine`, or the fixture that says so, and the fixture that must come first.
 ENGINES = {
-    "local": lambda request: open_engine("local"),
-    "piped": lambda request: PipedEngine(),
-    "spark": lambda request: open_engine(request.getfixturevalue("spark")),
+    "local": ("local", None),
+    "piped": (None, None),
+    "spark": (None, "spark"),
+    "hive": (None, "hive_url"),
+    "thrift-server": (None, "thrift_url"),
+    "pig-local": ("pig:local", "commands"),
+    "hadoop-local": ("hadoop:local", None),
+    "pig-yarn": ("pig", "running_cluster"),
+    "hadoop-yarn": ("hadoop", "running_cluster"),
 }
+USUAL_ENGINES = "local,piped,spark,hive,pig-local,hadoop-local"
 
 
-@pytest.fixture(scope="session", params=ENGINES)
+def pytest_addoption(parser):
+    parser.addoption("--engines", default=USUAL_ENGINES, help=f"from {', '.join(ENGINES)}")
+    parser.addoption(
+        "--every-stage",
+        action="store_true",
+        help="run every stage of the behavioural suite on the cluster, which takes hours",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    if "engine" in metafunc.fixturenames:
+        names = metafunc.config.getoption("engines").split(",")
+        metafunc.parametrize("engine", names, indirect=True, scope="session")
+
+
+def pytest_itemcollected(item):
+    """Mark the tests that need the cluster or its commands, whichever way they ask for it."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    asked = {*getattr(item, "fixturenames", ()), *map(str, parameters)}
+    if asked & {"commands", "running_cluster", "hive", "pig-local", "pig-yarn", "hadoop-yarn"}:
+        item.add_marker("cluster")
+
+
+def open_named(request, name, **conf):
+    spec, fixture = ENGINES[name]
+    prepared = fixture and request.getfixturevalue(fixture)
+    return PipedEngine() if name == "piped" else open_engine(spec or prepared, conf=conf)
+
+
+@pytest.fixture(scope="session")
 def engine(request):
-    with ENGINES[request.param](request) as opened:
+    """The suite has some 9,000 stages, and a cluster takes seconds for each. So there a stage goes
+    to the cluster the first time that it meets its kinds of input, and later runs in the client.
+    """
+    with open_named(request, request.param) as opened:
+        if isinstance(opened, RemoteEngine) and request.param != "piped":
+            every_stage, met = request.config.getoption("every_stage"), set()
+
+            def is_for_the_client(stage, inputs):
+                meeting = stage, frozenset(name.rpartition("_")[0] for name in inputs)
+                again = meeting in met and not every_stage
+                met.add(meeting)
+                return again
+
+            opened.is_for_the_client = is_for_the_client
         yield opened
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def java():
+    if problem := cluster.missing():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+
+
+@pytest.fixture(scope="session")
+def commands(java):
+    """`pig` and `hadoop` are on PATH."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in cluster.install().items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(scope="session")
+def running_cluster(commands):
+    """HDFS, YARN and HiveServer2."""
+    with cluster.running() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def hive_url(running_cluster):
+    return f"hive://{running_cluster.hive_host}:{running_cluster.hive_port}"
+
+
+@pytest.fixture(scope="session")
+def thrift_url(java, tmp_path_factory):
+    from cluster.thrift_server import thrift_server
+
+    with thrift_server(tmp_path_factory.mktemp("thrift-server")) as port:
+        yield f"hive://127.0.0.1:{port}"
+
+
+@pytest.fixture(scope="session")
+def packed(tmp_path_factory):
+    """The facts of a packed environment, and its `path`."""
+    path = tmp_path_factory.mktemp("packed") / "hivemix-env.tar.gz"
+    return pack_environment(path, Progress()) | {"path": path}
+
+
+@pytest.fixture(scope="session")
+def spark(java, tmp_path_factory):
     """A SparkSession with a Hive metastore, and two executors that are processes of their own."""
     from pyspark.find_spark_home import _find_spark_home
 
@@ -53,16 +150,23 @@ def spark(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def hive(tmp_path_factory):
+def hive(running_cluster):
     """A cursor on a real HiveServer2."""
     from pyhive.hive import connect
 
-    from cluster.hiveserver import hive_server
-
-    if not shutil.which("mvn"):
-        pytest.fail("the tests fetch Hive with Maven: install it, and Java 17")
-    with hive_server(tmp_path_factory.mktemp("hive")) as port, connect("127.0.0.1", port) as link:
+    with connect(running_cluster.hive_host, running_cluster.hive_port) as link:
         yield link.cursor()
+
+
+@pytest.fixture(scope="session")
+def log():
+    """Clicks on ads whose names would break a careless pipe or query."""
+    random = np.random.default_rng(0)
+    log = pd.DataFrame({"id": range(900), "day": random.integers(1, 15, 900)})
+    log["ad"] = random.choice(["a:1", "b\tc", "d\r\ne", "f\x02\\", "it's ${x};", "é", "\\x41"], 900)
+    log["price"], log["w"] = random.lognormal(size=900), random.integers(1, 5, 900) / 4
+    log["y"] = (random.random(900) < np.where(log.ad < "c", 0.6, 0.2)).astype(int)
+    return log
 
 
 @pytest.fixture(scope="session")

@@ -1,17 +1,16 @@
 """DuckDB, Spark and Hive behind one small interface, for tests that submit SQL as a user would."""
 
-import itertools
+import secrets
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-_SERIALS = itertools.count()
 _HIVE_TYPES = {"int64": "BIGINT", "bool": "BOOLEAN", "date32[day]": "DATE", "int32": "INT"}
 
 
 def fresh_name():
-    return f"table_{next(_SERIALS)}"
+    return f"table_{secrets.token_hex(5)}"  # a cluster can outlast a test run
 
 
 def _hive_type(kind):
@@ -86,9 +85,8 @@ class Hive(Database):
         file = folder / "rows.parquet"
         pq.write_table(pq.read_table(file).rename_columns(plain), file)
         columns = ", ".join(map("{} {}".format, plain, map(_hive_type, schema.types)))
-        self.rows(
-            f"CREATE EXTERNAL TABLE {name}_ ({columns}) STORED AS PARQUET LOCATION '{folder}'"
-        )
+        place = f"STORED AS PARQUET LOCATION '{folder.as_uri()}'"
+        self.rows(f"CREATE EXTERNAL TABLE {name}_ ({columns}) {place}")
         names = (field.replace("`", "``") for field in schema.names)
         renamed = ", ".join(map("{} AS `{}`".format, plain, names))
         self.rows(f"CREATE VIEW {name} AS SELECT {renamed} FROM {name}_")

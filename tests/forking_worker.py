@@ -1,14 +1,15 @@
-"""Runs each stage that it is sent in a new process. Forking saves the second that imports take."""
+"""Runs each task that it is sent in a new process. Forking saves the second that imports take."""
 
 import gc
 import json
 import os
 import pickle
 import sys
-import traceback
+import tempfile
+from contextlib import suppress
 
 import hivemix
-from hivemix_core import wire, worker
+from hivemix_core import line_worker
 
 
 def load_kernels():
@@ -17,27 +18,20 @@ def load_kernels():
     gc.freeze()
 
 
-def serve_one():
-    stage, parameters, text = pickle.load(sys.stdin.buffer)
-    records = worker.work(stage, json.loads(parameters), wire.decode(text.splitlines()))
-    pickle.dump(b"".join(line for r in records for line in wire.encode(r)), sys.stdout.buffer)
+def serve_one(task, lines):
+    with tempfile.TemporaryFile() as output:
+        if not os.fork():
+            os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+            os.dup2(output.fileno(), 1)
+            line_worker.serve("stage", json.loads(task), lines)
+        os.wait()
+        output.seek(0)
+        pickle.dump(output.readlines(), sys.stdout.buffer)
     sys.stdout.flush()
-
-
-def fork_and_serve():
-    if os.fork():
-        return os.wait()[1] == 0
-    try:
-        serve_one()
-        os._exit(0)
-    except EOFError:
-        os._exit(1)
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
 
 
 if __name__ == "__main__":
     load_kernels()
-    while fork_and_serve():
-        pass
+    with suppress(EOFError):
+        while True:
+            serve_one(*pickle.load(sys.stdin.buffer))

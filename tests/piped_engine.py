@@ -1,37 +1,30 @@
-"""The local engine as a cluster would run it.
-
-Every record goes through the wire codec and a text sort, parameters go through JSON, and each run
-of a stage has a new process.
+"""The protocol of the hive, pig and hadoop engines, with no cluster and so quick enough for every
+stage of the behavioural suite: lines go through a text sort, and each task has a new process.
 """
 
 import json
 import pickle
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
-from hivemix_core import wire, worker
-from hivemix_core.records import by_kind
-from orchestrator.engines.local import LocalEngine
+from hivemix_core.line_worker import SUMMARY
+from orchestrator.engines.remote.lines import LineEngine
 
 
-class PipedEngine(LocalEngine):
+class PipedEngine(LineEngine):
     workers = None
 
-    def run(self, stage, parameters, inputs):
-        records = (record for relation in inputs for record in self.collect(relation))
-        lines = sorted(line for record in records for line in wire.encode(record))
-        output = self.pipe(stage, json.dumps(parameters), b"".join(lines))
-        kinds = by_kind(wire.decode(sorted(output.splitlines())))
-        for record in kinds.get("error", ()):
-            raise worker.error_from(stage, record.payload)
-        return {kind: self.put(records) for kind, records in kinds.items()}
+    def __init__(self):
+        super().__init__(None, None, {"hivemix.clientBytes": "0"})
+        self.kept = defaultdict(list)
 
-    def pipe(self, stage, parameters, text):
+    def pipe(self, task, lines):
         if self.workers is None or self.workers.poll() is not None:
             command = [sys.executable, Path(__file__).with_name("forking_worker.py")]
             self.workers = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        pickle.dump((stage, parameters, text), self.workers.stdin)
+        pickle.dump((json.dumps(task), lines), self.workers.stdin)
         self.workers.stdin.flush()
         return pickle.load(self.workers.stdout)
 
@@ -39,3 +32,21 @@ class PipedEngine(LocalEngine):
         super().close()
         if self.workers:
             self.workers.communicate()
+
+    def _submit(self, job):
+        for line in self.pipe(job.task, sorted(self._lines(job.inputs))):
+            kind = line.split(b"\t")[1].decode()
+            self.kept[f"{'summary' if kind in SUMMARY else kind}_{job.serial}"].append(line)
+
+    def _upload(self, relations):
+        self.kept.update({name: list(lines) for name, lines in relations.items()})
+
+    def _lines(self, names):
+        return (line for name in names for line in reversed(self.kept[name]))
+
+    def _delete(self, names):
+        for name in names:
+            del self.kept[name]
+
+    def _delete_everything(self):
+        self.kept.clear()

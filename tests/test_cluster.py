@@ -34,20 +34,8 @@ while True:
 """
 
 
-@pytest.fixture(scope="module")
-def tools():
-    if problem := cluster.missing():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
-
-
-@pytest.fixture(scope="module")
-def started(tools):
-    with cluster.running() as running:
-        yield running
-
-
 @pytest.fixture
-def second_checkout(tools, tmp_path):
+def second_checkout(java, tmp_path):
     """A copy of `cluster/` with its own state, and the jars of this one."""
     cluster.install()
     shutil.copytree(SOURCE, tmp_path / "cluster")
@@ -104,10 +92,9 @@ def wait_until(condition, seconds=90):
         time.sleep(0.05)
 
 
-@pytest.mark.cluster
 @needs_namespaces
-def test_nothing_listens_beyond_loopback_while_a_job_runs(started, tmp_path):
-    environment = {**os.environ, **started.environment}
+def test_nothing_listens_beyond_loopback_while_a_job_runs(running_cluster, tmp_path):
+    environment = {**os.environ, **running_cluster.environment}
     streaming = next(Path(environment["HADOOP_HOME"]).rglob("hadoop-streaming-*.jar"))
     rows, begun, release = tmp_path / "rows", tmp_path / "begun", tmp_path / "release"
     rows.write_text("row\n")
@@ -164,7 +151,7 @@ def test_down_spares_a_stranger_that_has_the_recorded_process_id(second_checkout
 
 
 @needs_namespaces
-def test_an_isolated_server_is_relayed_and_its_children_end_with_it(tools, tmp_path):
+def test_an_isolated_server_is_relayed_and_its_children_end_with_it(java, tmp_path):
     port = free_port()
     command = [sys.executable, "-c", SERVER_WITH_A_DETACHED_CHILD, str(port)]
     with running_server(command, port, tmp_path / "log", isolate=True):

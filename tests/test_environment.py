@@ -19,7 +19,6 @@ from orchestrator.environment import contents, pack_environment
 from orchestrator.environment.contents import PACKAGES
 from orchestrator.environment.layout import forget_folder
 from orchestrator.progress import Progress
-from tests.environment import packed_environment, packed_facts  # noqa: F401
 
 ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="other CPUs have one build")
 
@@ -72,10 +71,10 @@ def run(*command, cwd=None, text="", **variables):
 
 
 @pytest.fixture(scope="module")
-def unpacked(packed_environment, tmp_path_factory):  # noqa: F811
+def unpacked(packed, tmp_path_factory):
     folder = tmp_path_factory.mktemp("node") / "file cache:10"
     folder.mkdir()
-    subprocess.run(["tar", "-xzf", packed_environment], cwd=folder, check=True)
+    subprocess.run(["tar", "-xzf", packed["path"]], cwd=folder, check=True)
     paths = set(folder.rglob("*"))
     for second, path in enumerate(paths):
         os.utime(path, (second, second))
@@ -173,13 +172,13 @@ def test_pythonpath_is_honoured_and_the_workers_own_python_is_not(python, tmp_pa
     assert output == "brought\n"
 
 
-def test_what_the_archive_holds(unpacked, packed_facts):  # noqa: F811
+def test_what_the_archive_holds(unpacked, packed):
     site = unpacked / PACKAGES
-    assert packed_facts["bytes"] == packed_facts["path"].stat().st_size < 250e6
-    assert packed_facts["python"] == platform.python_version()
-    for cpu in packed_facts["cpus"]:
+    assert packed["bytes"] == packed["path"].stat().st_size < 250e6
+    assert packed["python"] == platform.python_version()
+    for cpu in packed["cpus"]:
         builds = site.glob(f"hivemix_core/portable_kernels/*.{cpu}.*")
-        assert len({path.name.split(f".{cpu}.")[0] for path in builds}) == packed_facts["kernels"]
+        assert len({path.name.split(f".{cpu}.")[0] for path in builds}) == packed["kernels"]
     assert (site / "hive_udfs" / "ipm_epoch.hql").is_file()
     assert not {"pip", "pyspark", "pytest", "scipy", "tests"} & {p.name for p in site.iterdir()}
     assert not [*unpacked.rglob("*.h"), *site.rglob("tests"), *site.rglob("direct_url.json")]

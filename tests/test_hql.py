@@ -4,18 +4,13 @@ import sys
 from importlib.resources import files
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from scipy import sparse
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
-import hivemix
-from hivemix_core import wire
-from hivemix_core.records import by_kind
 from tests.databases import fresh_name, open_database
 from tests.oracles import adagrad, averaged
-from tests.piped_engine import PipedEngine
 from tests.samples import sparse_problem
 
 NAMES = ["site#a b", "tab\there", "two\r\nlines", "é|%41", "back\\slash", *map(str, range(5, 80))]
@@ -110,31 +105,3 @@ def test_a_bad_label_fails_the_query(database):
     data = database.load({"features": [["a"], ["b"]], "label": [1, None]})
     with pytest.raises(Exception, match=r"(?i)script|subprocess|broken pipe|return code 2"):
         submit(database, "parameter_mixing.hql", data=data, model=fresh_name(), options="-seed 0")
-
-
-def test_packed_stages_through_transform_give_the_model_that_threads_do(database, tmp_path):
-    class TransformEngine(PipedEngine):
-        def pipe(self, stage, parameters, text):
-            (file := tmp_path / f"{stage}.json").write_text(parameters)
-            key, kind, part, cell = zip(
-                *map(str.split, text.decode().splitlines()[::-1]), strict=True
-            )
-            keys = pa.array(key).cast(pa.int64())
-            records = database.load({"key": keys, "kind": kind, "part": part, "cell": cell})
-            results = fresh_name()
-            submit(
-                database, "stage.hql", records=records, results=results, options=f"{stage} {file}"
-            )
-            lines = [
-                "\t".join(map(str, row)).encode()
-                for row in database.rows(f"SELECT * FROM {results}")
-            ]
-            trailers = by_kind(wire.decode(sorted(lines)))["trailer"]
-            assert sum(trailer.payload["read"] for trailer in trailers) == len(keys)
-            assert sum(trailer.payload["written"] + 1 for trailer in trailers) == len(lines)
-            return b"\n".join(lines)
-
-    options = {"epochs": 1, "shards": 3, "owners": 2}
-    with TransformEngine() as engine:
-        model = hivemix.train(*sparse_problem(), engine=engine, **options)
-    assert model.weights.equals(hivemix.train(*sparse_problem(), **options).weights)

@@ -46,4 +46,5 @@ def test_a_fresh_environment_runs_the_main_job(tmp_path, way):
     assert result["logloss"] < result["constant_logloss"]
     assert "LEFT JOIN" in run(programs / "hivemix", "sql", "m", "--table", "t", cwd=tmp_path)
     assert list(tmp_path.glob("env/lib/*/site-packages/hive_udfs/ipm_epoch.hql"))
+    assert list(tmp_path.glob("env/lib/*/site-packages/pig_scripts/ipm_epoch.pig"))
     shutil.rmtree(tmp_path / "env")  # half a gigabyte, which pytest would keep

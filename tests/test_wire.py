@@ -1,7 +1,6 @@
 """The record codec, and the worker as a real command."""
 
-import subprocess
-import sys
+import io
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import hivemix
 from hivemix_core import wire
+from hivemix_core.formats.table_text import read_rows, table_lines
 from hivemix_core.records import Record
 from tests.piped_engine import PipedEngine
 from tests.samples import sparse_problem
@@ -46,20 +46,44 @@ def test_large_records_travel_in_pieces_and_none_can_go_missing():
             list(wire.decode(damaged))
 
 
-def test_the_worker_command_gives_the_model_that_threads_do(tmp_path):
-    class CommandEngine(PipedEngine):
-        def pipe(self, stage, parameters, text):
-            (tmp_path / "parameters.json").write_text(parameters)
-            worker = [
-                sys.executable,
-                "-m",
-                "hive_udfs.stage",
-                stage,
-                tmp_path / "parameters.json",
-            ]
-            return subprocess.run(worker, input=text, stdout=subprocess.PIPE, check=True).stdout
+@pytest.mark.parametrize(
+    ("spoil_input", "spoil_output", "message"),
+    [
+        (lambda lines: lines[::-1], None, "the mix step failed: the records of key . came out of"),
+        (lambda lines: lines[:-1], None, "the mix step accounted for 11 of 12 records"),
+        (lambda lines: [lines[0], *lines], None, "does not match its checksum"),
+        (None, lambda lines: lines[:-1], "the mix step accounted for 0 of 12 records"),
+        (None, lambda lines: lines[1:], "the export step failed"),
+        (None, lambda lines: [x for x in lines if b"\treport\t" not in x], "0 of 2 reports"),
+    ],
+)
+def test_what_a_job_loses_is_noticed(spoil_input, spoil_output, message):
+    class Spoiling(PipedEngine):
+        def pipe(self, task, lines):
+            if task["stage"] != "mix":
+                return super().pipe(task, lines)
+            return (spoil_output or list)(super().pipe(task, (spoil_input or list)(lines)))
 
-    options = {"epochs": 3, "shards": 3, "owners": 2}
-    with CommandEngine() as engine:
-        piped = hivemix.train(*sparse_problem(), engine=engine, **options)
-    assert piped.weights.equals(hivemix.train(*sparse_problem(), **options).weights)
+    with Spoiling() as engine, pytest.raises(hivemix.HivemixError, match=message):
+        hivemix.train(*sparse_problem(), engine=engine, epochs=1, shards=3, owners=2)
+
+
+_TEXTS = st.none() | st.text(st.characters(codec="utf-8") | st.sampled_from("\\Nx\t\n\r\ufeff"))
+_CELLS = {
+    pa.string(): _TEXTS,
+    pa.int64(): st.none() | st.integers(-(2**63), 2**63 - 1),
+    pa.float64(): st.none() | st.floats(allow_nan=False),
+    pa.bool_(): st.none() | st.booleans(),
+    pa.binary(): st.none() | st.binary(),
+    pa.date32(): st.none() | st.dates(),
+    pa.timestamp("us"): st.none() | st.datetimes(),
+}
+
+
+@given(st.lists(st.tuples(*_CELLS.values()), min_size=1), st.integers(1, len(_CELLS)))
+def test_typed_rows_survive_a_pipe(rows, width):
+    columns = [pa.array(cells, kind) for kind, *cells in zip(_CELLS, *rows, strict=True)]
+    table = pa.table(columns[:width], list("abcdefg")[:width])
+    text = table_lines(table).to_pybytes()
+    assert (text.count(b"\n"), text.count(b"\r")) == (len(rows), 0)
+    assert pa.Table.from_batches(read_rows(io.BytesIO(text), table.schema)).equals(table)

@@ -32,7 +32,9 @@ def read_rows(stream: BinaryIO, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     )
     while block := stream.read(_BLOCK_BYTES) + stream.readline():
         # The empty line keeps Arrow from taking a first cell's U+FEFF for a byte-order mark.
-        reading = csv.ReadOptions(False, len(block) + 1, skip_rows=1, column_names=names)
+        reading = csv.ReadOptions(
+            use_threads=False, block_size=len(block) + 1, skip_rows=1, column_names=names
+        )
         try:
             table = csv.read_csv(pa.py_buffer(b"\n" + block), reading, parsing, converting)
             fields = (column.combine_chunks() for column in table.columns)
@@ -92,7 +94,7 @@ def _from_json(cells: pa.Array, kind: pa.DataType) -> pa.Array:
     pieces = _text('{"v":'), cells.cast(_TEXT).fill_null("null"), _text("}")
     objects = pa.table([pc.binary_join_element_wise(*pieces, _text(""))], ["v"])
     text = table_lines(objects, plain=True)
-    options = arrow_json.ReadOptions(False, len(text) + 1)
+    options = arrow_json.ReadOptions(use_threads=False, block_size=len(text) + 1)
     parsing = arrow_json.ParseOptions(explicit_schema=pa.schema({"v": kind}))
     return arrow_json.read_json(text, options, parsing)[0].combine_chunks()
 

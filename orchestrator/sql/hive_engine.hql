@@ -18,7 +18,8 @@ ADD ARCHIVE ${url};
 
 -- name: create_work
 CREATE TABLE ${work} (key BIGINT, kind STRING, part STRING, cell STRING)
-PARTITIONED BY (relation STRING) STORED AS TEXTFILE;
+PARTITIONED BY (relation STRING)
+ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t' STORED AS TEXTFILE;
 
 -- name: drop_work
 DROP TABLE IF EXISTS ${work} PURGE;
@@ -36,7 +37,6 @@ SET hive.exec.dynamic.partition.mode=nonstrict;
 SET hive.vectorized.execution.enabled=false;
 -- Hive gives a script every setting as a variable, the query among them, and Linux limits those.
 SET hive.script.operator.truncate.env=true;
-SET hive.script.auto.progress=true;
 SET hive.transform.escape.input=false;
 SET hive.tez.auto.reducer.parallelism=false;
 -- Each of these would add a pass over the records.
@@ -52,6 +52,9 @@ SET hive.exec.dynamic.partition.mode=nonstrict;
 
 -- name: upload
 INSERT INTO TABLE ${work} PARTITION (relation) VALUES ${rows};
+
+-- name: load_relation
+LOAD DATA INPATH ${url} INTO TABLE ${work} PARTITION (relation = ${relation});
 
 -- name: record
 (${key}, ${rest})

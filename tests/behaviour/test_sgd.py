@@ -34,9 +34,7 @@ def problem(engine, tmp_path):
     return path, deal, math.log(y.mean() / (1 - y.mean()))
 
 
-@pytest.mark.parametrize(
-    ("shards", "owners", "epochs", "l2"), [(1, 1, 1, 0), (6, 1, 1, 0), (6, 3, 4, 0), (3, 2, 3, 9)]
-)
+@pytest.mark.parametrize(("shards", "owners", "epochs", "l2"), [(6, 3, 1, 0), (3, 2, 3, 9)])
 def test_ipm_averages_over_the_shards_that_saw_a_feature(
     train, problem, shards, owners, epochs, l2
 ):

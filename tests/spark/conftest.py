@@ -1,5 +1,3 @@
-import numpy as np
-import pandas as pd
 import pytest
 
 from orchestrator.engines import open_engine
@@ -10,16 +8,6 @@ def executors(spark):
     """An engine that leaves no stage to the client, however small."""
     with open_engine(spark, conf={"spark.hivemix.clientBytes": "0"}) as engine:
         yield engine
-
-
-@pytest.fixture(scope="session")
-def log():
-    random = np.random.default_rng(0)
-    log = pd.DataFrame({"id": range(900), "day": random.integers(1, 15, 900)})
-    log["ad"] = random.choice(["a:1", "b\tc", "d\r\ne", "f\x02\\", "it's ${x};", "é"], 900)
-    log["price"], log["w"] = random.lognormal(size=900), random.integers(1, 5, 900) / 4
-    log["y"] = (random.random(900) < np.where(log.ad < "c", 0.6, 0.2)).astype(int)
-    return log
 
 
 @pytest.fixture(scope="session")

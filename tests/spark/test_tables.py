@@ -48,7 +48,7 @@ def test_scoring_runs_table_to_table(spark, model, log, executors, monkeypatch):
     monkeypatch.setattr(SparkEngine, "collect", watched)
     assert model.write_predictions("ads.log", "ads.scores", engine=executors, shards=3) == 900
     assert model.evaluate("ads.log", engine=executors, shards=3) == pytest.approx(scores, 1e-12)
-    assert fetched == {"report", "rows"}  # the rows of the survey's sample
+    assert fetched == {"report"}
     written = pd.DataFrame(spark.table("ads.scores").orderBy("id").collect(), columns=[*log, "p"])
     pd.testing.assert_frame_equal(written[list(log)], log)
     assert_same(written.p, expected)
@@ -92,7 +92,7 @@ def test_a_table_is_replaced_only_when_asked_and_only_by_a_whole_one(spark, mode
     with pytest.raises(HivemixError, match=r"ads.mine exists. Add --overwrite"):
         hivemix.train("no_such_table", out="ads.mine", engine=spark, **ROLES)
     with monkeypatch.context() as patch:
-        patch.setattr(tables, "check_rows", lambda *_: hivemix.load("a lost part"))
+        patch.setattr(tables, "check_count", lambda *_: hivemix.load("a lost part"))
         with pytest.raises(HivemixError, match="a lost part"):
             model.save("ads.mine", overwrite=True)
     assert spark.table("ads.mine").first().note == "precious"

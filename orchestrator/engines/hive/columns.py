@@ -56,7 +56,7 @@ def received(field: pa.Field, cell: Sql, dialect: str) -> Sql:
     declared = _declared(field.type, field.name)
     text = fragment("receive_text", dialect, cell=cell)
     if pa.types.is_nested(field.type):
-        value = fragment("receive_nested", dialect, text=text, type=declared)
+        value = fragment("receive_nested", dialect, text=text, type=declared.lower())
     elif declared in ("STRING", "BINARY"):
         value = text if declared == "STRING" else fragment("receive_binary", dialect, cell=cell)
     else:

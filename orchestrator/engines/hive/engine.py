@@ -11,6 +11,7 @@ from hive_udfs.tasks import packed
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.files import is_urls
 from hivemix_core.formats.source import Needs, Source
+from hivemix_core.formats.storage import storage_at
 from hivemix_core.model_file import SCHEMA
 from hivemix_core.records import Record
 from orchestrator import tables
@@ -19,6 +20,7 @@ from orchestrator.engines.hive import columns
 from orchestrator.engines.hive.address import Address
 from orchestrator.engines.hive.session import Session
 from orchestrator.engines.remote.dataset import StoredDataset
+from orchestrator.engines.remote.folders import find_command, put_lines
 from orchestrator.engines.remote.lines import Job, LineEngine
 from orchestrator.engines.sql_engine import Row, SqlEngine, check_table_source
 from orchestrator.progress import Progress
@@ -120,7 +122,26 @@ class HiveEngine(LineEngine, SqlEngine):
         return [0] if shards == 1 else super().routes(shards)
 
     def _upload(self, relations: dict[str, Iterator[bytes]]) -> None:
-        """Thrift takes only statements, so the lines go as literals."""
+        if self.settings.work_dir:
+            self._upload_as_files(relations, self.settings.work_dir)
+        else:
+            self._upload_as_literals(relations)
+
+    def _upload_as_files(self, relations: dict[str, Iterator[bytes]], parent: str) -> None:
+        if "://" not in parent:
+            raise HivemixError("for the hive engine, hivemix.workDir is a URL like hdfs:///tmp.")
+        storage = storage_at(parent, find_command("hadoop") or "hadoop")
+        storage.make_folder(folder := f"{parent.rstrip('/')}/{self.work_name('upload')}", True)
+        try:
+            put_lines(storage, relations, folder)
+            for name in relations:
+                url = f"{folder}/{name}"
+                tables.do(self, "load_relation", url=url, work=self._work, relation=name)
+        finally:
+            storage.remove([folder])
+
+    def _upload_as_literals(self, relations: dict[str, Iterator[bytes]]) -> None:
+        """Thrift takes only statements."""
         done = 0
 
         def statement_of(row: tuple[str, bytes]) -> int:
@@ -174,8 +195,11 @@ class HiveEngine(LineEngine, SqlEngine):
             "task": Words((packed(job.task),)),
         }
         values |= {"rows": rows, "work": self._work, "job": job.serial}
-        self._run(step, chore("read_rows", self.dialect, **values))
-        outputs = self._unless_failed(step, self._adopt(job, None))
+        try:
+            self._run(step, chore("read_rows", self.dialect, **values))
+            outputs = self._unless_failed(step, self._adopt(job, None))
+        finally:
+            self._tidy()
         reports = list(self.collect(outputs["report"])) if outputs else []
         self.drop(outputs.get("report", ""))
         return outputs.get(kind, ""), reports

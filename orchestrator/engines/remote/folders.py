@@ -117,13 +117,8 @@ class FolderEngine(LineEngine):
             raise failure(step, self._reason(text) or last, text)
 
     def _upload(self, relations: dict[str, Iterator[bytes]]) -> None:
-        with tempfile.TemporaryDirectory(prefix="hivemix-") as scratch:
-            for name, lines in relations.items():
-                Path(scratch, name).mkdir()
-                with Path(scratch, name, "part-0").open("wb") as out:
-                    out.writelines(lines)
-                self._places[name] = f"{self.folder}/{name}"
-            self._storage.put([Path(scratch, name) for name in relations], self.folder)
+        put_lines(self._storage, relations, self.folder)
+        self._places |= {name: f"{self.folder}/{name}" for name in relations}
 
     def _lines(self, names: list[str]) -> Iterator[bytes]:
         for stream in self._storage.streams([self._files(name) for name in names]):
@@ -139,6 +134,16 @@ class FolderEngine(LineEngine):
         folder, self._folder, self._places = self._folder, "", {}
         if folder:
             self._storage.remove([folder])
+
+
+def put_lines(storage: Storage, relations: dict[str, Iterator[bytes]], folder: str) -> None:
+    """Each relation becomes a folder below `folder`."""
+    with tempfile.TemporaryDirectory(prefix="hivemix-") as scratch:
+        for name, lines in relations.items():
+            Path(scratch, name).mkdir()
+            with Path(scratch, name, "part-0").open("wb") as out:
+                out.writelines(lines)
+        storage.put([Path(scratch, name) for name in relations], folder)
 
 
 def find_command(name: str) -> str | None:

@@ -82,7 +82,7 @@ class LineEngine(RemoteEngine):
 
     def close(self) -> None:
         super().close()
-        self._tidy()  # what a failed job left
+        self._tidy()
 
     def job(self, step: str, inputs: Sequence[str], **task: Any) -> Job:
         """Plan one, and send the cluster the inputs that it lacks."""
@@ -101,9 +101,12 @@ class LineEngine(RemoteEngine):
     def _run_job(
         self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]
     ) -> dict[str, str]:
-        self._submit(job := self.job(stage, inputs, stage=stage, parameters=parameters))
-        remotes = [self._remote[name] for name in inputs]
-        return self._adopt(job, None if "rework" in job.task else sum(r.records for r in remotes))
+        try:
+            self._submit(job := self.job(stage, inputs, stage=stage, parameters=parameters))
+            sent = sum(self._remote[name].records for name in inputs)
+            return self._adopt(job, None if "rework" in job.task else sent)
+        finally:
+            self._tidy()
 
     def _adopt(self, job: Job, sent: int | None) -> dict[str, str]:
         """Name a job's relations. Its tasks' trailers must account for the records `sent`."""
@@ -159,17 +162,18 @@ class LineEngine(RemoteEngine):
 
     def _release(self, remote: Remote) -> None:
         self._garbage += [] if remote.rework else [remote]
-        if not self._remote:
-            self._tidy()
-        elif sum(garbage.size for garbage in self._garbage) > _GARBAGE_BYTES:
+        self._tidy()
+        if sum(garbage.size for garbage in self._garbage) > _GARBAGE_BYTES:
             with suppress(HivemixError):
                 self._delete([garbage.name for garbage in self._garbage])
             self._garbage.clear()
 
     def _tidy(self) -> None:
-        self._garbage.clear()
-        with suppress(HivemixError):
-            self._delete_everything()
+        """With the last relation goes all the rest, such as what a failed job left."""
+        if not self._remote:
+            self._garbage.clear()
+            with suppress(HivemixError):
+                self._delete_everything()
 
     def _counted_lines(self, name: str) -> Iterator[bytes]:
         """Of a relation in the client. Once they have been read, it is on the cluster too."""

@@ -20,7 +20,7 @@ _REMEDIES = {
         "A task ran out of memory. Python needs room in the container beside the JVM's heap: use "
         "larger containers, or a smaller --conf hivemix.taskMemory."
     ),
-    r"Cannot run program|(code|status|status:) 12[67]\b|No module named|Error 20000": NO_PYTHON,
+    r"Cannot run program|(code|status|status:) 12[67]\b|No module named": NO_PYTHON,
     r"unknown queue|[Qq]ueue \S+ (does not exist|is not)": "Name a queue that the cluster has.",
     r"ConnectException|Connection refused": "Is the cluster running, and can it be reached?",
     r"Error 2000[13]|[Ss]ubprocess (failed|exited)|failed with exit status|Broken pipe": (
