@@ -29,6 +29,10 @@ ENGINES = {
     "hadoop-yarn": ("hadoop", "running_cluster"),
 }
 USUAL_ENGINES = "local,piped,spark,hive,pig-local,hadoop-local"
+_SHARED = {
+    "cluster": {"running_cluster", "hive", "pig-yarn", "hadoop-yarn", "thrift-server", "packed"},
+    **{name: {name} for name in ("spark", "piped", "pig-local", "hadoop-local")},
+}
 
 
 def pytest_addoption(parser):
@@ -47,10 +51,13 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_itemcollected(item):
-    """Mark the tests that need the cluster or its commands, whichever way they ask for it."""
+    """Tests that share something slow to start run in one process, however they ask for it."""
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    asked = {*getattr(item, "fixturenames", ()), *map(str, parameters)}
-    if asked & {"commands", "running_cluster", "hive", "pig-local", "pig-yarn", "hadoop-yarn"}:
+    asked = {*getattr(item, "fixturenames", ()), *(p for p in parameters if isinstance(p, str))}
+    groups = [group for group, needs in _SHARED.items() if asked & needs]
+    module = item.nodeid.partition("::")[0]
+    item.add_marker(pytest.mark.xdist_group(groups[0] if groups else module))
+    if {"cluster", "pig-local"} & {*groups}:
         item.add_marker("cluster")
 
 

@@ -1,6 +1,7 @@
 """DuckDB, Spark and Hive behind one small interface, for tests that submit SQL as a user would."""
 
 import secrets
+import subprocess
 
 import duckdb
 import pyarrow as pa
@@ -11,6 +12,10 @@ _HIVE_TYPES = {"int64": "BIGINT", "bool": "BOOLEAN", "date32[day]": "DATE", "int
 
 def fresh_name():
     return f"table_{secrets.token_hex(5)}"  # a cluster can outlast a test run
+
+
+def hdfs(*arguments):
+    return subprocess.check_output(["hadoop", "fs", *map(str, arguments)], text=True)
 
 
 def _hive_type(kind):

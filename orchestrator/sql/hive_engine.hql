@@ -71,7 +71,8 @@ AS (key BIGINT, kind STRING, part STRING, cell STRING)
 FROM (${records}) kept
 
 -- name: rows
-SELECT * FROM ${table} WHERE (${condition}
+-- Spark would read a bare `WHERE (x)` as an alias. The condition may end in a comment.
+SELECT * FROM ${table} WHERE true AND (${condition}
 )
 
 -- name: read_rows

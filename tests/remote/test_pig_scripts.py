@@ -9,6 +9,8 @@ import pytest
 from scipy.special import expit
 
 import hivemix
+from tests.conftest import ENGINES
+from tests.databases import fresh_name, hdfs
 from tests.oracles import adagrad, averaged
 from tests.samples import sparse_problem, weights_of, write_lines
 
@@ -23,21 +25,21 @@ def rows():
     return [({} if i % 7 == 0 else row, y[i]) for i, row in enumerate(named)]
 
 
-@pytest.fixture(params=["local", "mapreduce"])
-def pig(request, commands, tmp_path):
-    """Runs a script. Its folders are local ones, which the tasks on YARN can reach too."""
-    if request.param == "mapreduce":
-        request.getfixturevalue("running_cluster")
-
+def run_scripts(mode, home, log):
     def pig(script, **folders):
-        given = {name.upper(): (tmp_path / folder).as_uri() for name, folder in folders.items()}
+        given = {name.upper(): f"{home}/{folder}" for name, folder in folders.items()}
         given |= {"PYTHON": sys.executable, "SHARDS": 2}
-        command = ["pig", "-x", request.param, "-logfile", tmp_path / "pig.log"]
+        command = ["pig", "-x", mode, "-logfile", log]
         command += [word for pair in given.items() for word in ("-param", "{}={}".format(*pair))]
         done = subprocess.run([*command, script], cwd=files("pig_scripts"), capture_output=True)
         assert done.returncode == 0, done.stderr.decode()[-3000:]
 
-    return pig
+    dealt = {"examples": "examples", "shard_features": "shard_features"}
+    pig("train.pig", data="data", weights="weights")
+    pig("mix.pig", weights="weights", model="first")
+    pig("examples.pig", data="data", **dealt)
+    pig("ipm_epoch.pig", previous="first", model="second", **dealt)
+    pig("score.pig", data="data", model="second", predictions="scores")
 
 
 def read(folder):
@@ -49,20 +51,23 @@ def with_bias(rows):
     return [({"(bias)": 1.0} | features, label) for features, label in rows]
 
 
-@pytest.mark.cluster
-def test_training_mixing_an_ipm_epoch_and_scoring(pig, rows, tmp_path):
+@pytest.mark.parametrize("name", ["pig-local", "pig-yarn"])
+def test_training_mixing_an_ipm_epoch_and_scoring(request, name, rows, tmp_path):
+    request.getfixturevalue(ENGINES[name][1])
     texts = (" ".join(n if x == 1 else f"{n}:{x}" for n, x in row.items()) for row, _ in rows)
     write_lines(tmp_path / "data", (f"{i}\t{rows[i][1]}\t{text}" for i, text in enumerate(texts)))
-    pig("train.pig", data="data", weights="weights")
-    pig("mix.pig", weights="weights", model="first")
+    if name == "pig-local":
+        run_scripts("local", tmp_path, tmp_path / "pig.log")
+    else:
+        hdfs("-put", tmp_path, home := f"/tmp/{fresh_name()}")
+        run_scripts("mapreduce", home, tmp_path / "pig.log")
+        hdfs("-get", "-f", f"{home}/*", tmp_path)
+
     rate = np.mean([label for _, label in rows])
     expected, _, _ = adagrad(with_bias(rows), {"(bias)": np.log(rate / (1 - rate))}, 0, 1)
     first = {name: float(weight) for name, weight, _ in read(tmp_path / "first")}
     assert first == pytest.approx(expected, abs=1e-5)
 
-    dealt = {"examples": "examples", "shard_features": "shard_features"}
-    pig("examples.pig", data="data", **dealt)
-    pig("ipm_epoch.pig", previous="first", model="second", **dealt)
     hands = [[], []]
     for row_id, shard in sorted((int(r[1]), int(r[0])) for r in read(tmp_path / "examples")):
         hands[shard].append(with_bias(rows)[row_id])
@@ -71,7 +76,6 @@ def test_training_mixing_an_ipm_epoch_and_scoring(pig, rows, tmp_path):
     expected = averaged([adagrad(hand, first, shard, 2) for shard, hand in enumerate(hands)])
     assert second == pytest.approx(expected, abs=1e-5)
 
-    pig("score.pig", data="data", model="second", predictions="scores")
     margins = [sum(second[name] * x for name, x in row.items()) for row, _ in with_bias(rows)]
     found = sorted((int(row_id), float(p)) for row_id, p in read(tmp_path / "scores"))
     np.testing.assert_allclose([p for _, p in found], expit(margins), atol=1e-9)

@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import secrets
 import signal
 import subprocess
 import sys
@@ -15,6 +14,7 @@ import hivemix
 from hivemix import HivemixError
 from orchestrator.engines import open_engine
 from orchestrator.engines.remote import files
+from tests.databases import fresh_name, hdfs
 from tests.samples import assert_same, weights_of, write_lines
 from tests.test_cli import heed_ctrl_c
 
@@ -43,13 +43,9 @@ def logs(log, tmp_path, monkeypatch):
     return folder.parent
 
 
-def hdfs(*arguments):
-    return subprocess.check_output(["hadoop", "fs", *map(str, arguments)], text=True)
-
-
 def test_files_are_read_and_written_by_the_tasks(hadoop, logs, tmp_path, monkeypatch):
     data, out = f"file://{tmp_path}/the*", f"file://{tmp_path}/scores"
-    options = ROLES | {"where": "week > 0", "epochs": 3}
+    options = ROLES | {"where": "week <> 2 OR day = 12", "epochs": 3}
     hivemix.train(data, out=f"file://{tmp_path}/model", engine=hadoop, **options)
     model = hivemix.load(f"file://{tmp_path}/model", engine=hadoop)
     assert weights_of(model) == weights_of(hivemix.train(logs, **options))
@@ -98,16 +94,16 @@ def test_mistakes_are_named(hadoop, tmp_path, data, out, overwrite, message):
     assert (tmp_path / "logs" / "a.csv").exists()
 
 
-@pytest.mark.parametrize("name", ["hadoop", "pig"])
+@pytest.mark.parametrize("name", ["hadoop-yarn", "pig-yarn"])
 def test_real_data_in_hdfs_on_yarn(running_cluster, public_data, tmp_path, name):
-    home, path = f"hdfs:///tmp/test_{secrets.token_hex(5)}", public_data / "a9a" / "train.libsvm.gz"
+    home, path = f"hdfs:///tmp/{fresh_name()}", public_data / "a9a" / "train.libsvm.gz"
     lines = gzip.decompress(path.read_bytes()).decode().splitlines()
     (tmp_path / "rows").mkdir()
     write_lines(tmp_path / "rows" / "part 0", lines[:9000])
     write_lines(tmp_path / "rows" / "part {1}", lines[9000:])
     hdfs("-put", tmp_path, home)
     options = {"shards": 2, "epochs": 12}
-    with open_engine(name, conf={"hivemix.workDir": home}) as engine:
+    with open_engine(name.removesuffix("-yarn"), conf={"hivemix.workDir": home}) as engine:
         hivemix.train(f"{home}/rows", out=f"{home}/model.parquet", engine=engine, **options)
         model = hivemix.load(f"{home}/model.parquet", engine=engine)
     assert_same(model.predict(path), hivemix.train(path, **options).predict(path))
@@ -121,7 +117,7 @@ def test_ctrl_c_kills_the_job_on_yarn(running_cluster, tmp_path):
     rows = write_lines(tmp_path / "rows.csv", ["x,y", "a,1", "b,0"])
     command = [sys.executable, "-m", "hivemix", "train", rows, "--label=y", "--engine=hadoop"]
     command += [f"--out={tmp_path}/m", f"--conf=hivemix.python={python}"]
-    command += [f"--conf=hivemix.workDir={(work := f'/tmp/test_{secrets.token_hex(5)}')}"]
+    command += [f"--conf=hivemix.workDir={(work := f'/tmp/{fresh_name()}')}"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as process:
         while not begun.exists():
             assert process.poll() is None, process.stderr.read()
