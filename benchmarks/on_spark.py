@@ -12,14 +12,14 @@ from benchmarks.speed import FTRL, Logs, Row, vw_log_loss
 HEADER = ("Work", "Peer", "Wall, ours / peer", "Wall ratio", "On the test rows, ours / peer")
 _MLLIB = (sys.executable, Path(__file__).with_name("mllib_peer.py"))
 _MLLIB_ITERATIONS = 30
-_FILES = (sys.executable, Path(__file__).with_name("spark_files.py"))
-_IDS = "ad,advertiser,url,keyword,title,description,query,user"
+FILES = (sys.executable, Path(__file__).with_name("spark_files.py"))
+IDS = "ad,advertiser,url,keyword,title,description,query,user"
 
 
 def against_peers(logs: Logs, rows: int, seed: int, repeats: int) -> Iterator[Row]:
     train, test = logs.make(rows, seed)
     for text in (train, test):
-        run(*_FILES, "convert", text)
+        run(*FILES, "convert", text)
     yield _against_vw(logs.folder, train, test, repeats)
     yield from _against_mllib(
         logs.folder, train.with_suffix(".parquet"), test.with_suffix(".parquet"), repeats
@@ -28,8 +28,8 @@ def against_peers(logs: Logs, rows: int, seed: int, repeats: int) -> Iterator[Ro
 
 def queries_by_hand(logs: Logs, rows: int, seed: int) -> Iterator[Row]:
     train, _ = logs.make(rows, seed)
-    run(*_FILES, "convert", train)
-    timings = json.loads(run(*_FILES, "submit", train.with_suffix(".parquet")).output)
+    run(*FILES, "convert", train)
+    timings = json.loads(run(*FILES, "submit", train.with_suffix(".parquet")).output)
     return ((f"`{file}`", f"{seconds:.1f}") for file, seconds in timings.items())
 
 
@@ -43,7 +43,7 @@ def _against_mllib(folder: Path, train: Path, test: Path, repeats: int) -> Itera
             "--label",
             "click",
             "--categorical",
-            _IDS,
+            IDS,
             *engine,
             *options,
         )
@@ -79,7 +79,7 @@ def _against_vw(folder: Path, train: Path, test: Path, repeats: int) -> Row:
     )
     run(*VW, "-d", test, "-t", "-i", model, "-p", margins)
     theirs_loss = vw_log_loss(margins, test)
-    margins.write_text(run(*_FILES, "score", test, weights).output)
+    margins.write_text(run(*FILES, "score", test, weights).output)
     scores = f"log loss {vw_log_loss(margins, test):.5f} / {theirs_loss:.5f}"
     return _row("the SGD script on a pipe", "VW", median(ours), median(theirs), scores)
 

@@ -1,5 +1,6 @@
 """A model as a table: `(feature, weight)`, with the model file's header in its properties."""
 
+import functools
 import itertools
 import zlib
 from dataclasses import dataclass
@@ -26,10 +27,14 @@ class ModelTable:
     engine: SqlEngine
     table: Name
     count: int
-    bias: float
 
     def __len__(self) -> int:
         return self.count
+
+    @functools.cached_property
+    def bias(self) -> float:
+        ((bias,),) = do(self.engine, "bias", model=self.table)
+        return bias
 
     def relation(self, engine: SqlEngine) -> str:
         (query,) = chore("all_weights", engine.dialect, model=self.table)
@@ -54,7 +59,7 @@ def write_model_table(
     header = zlib.compress(header_of(count, settings).encode()).hex()
     pieces = (header[start : start + _PIECE] for start in range(0, len(header), _PIECE))
     destination.write(relation, count, {_KEY.format(i): piece for i, piece in enumerate(pieces)})
-    return open_model_table(destination.engine, destination.table)[0]
+    return ModelTable(destination.engine, destination.table, count)
 
 
 def open_model_table(engine: SqlEngine, table: Name) -> tuple[ModelTable, dict[str, Any]]:
@@ -77,4 +82,4 @@ def open_model_table(engine: SqlEngine, table: Name) -> tuple[ModelTable, dict[s
     ((rows, sound, bias),) = do(engine, "weight_counts", model=table)
     if not rows == sound == count or bias is None:
         raise HivemixError(f"{damaged}: its {rows:,} rows hold {sound:,} of its {count:,} weights.")
-    return ModelTable(engine, table, count, bias), settings
+    return ModelTable(engine, table, count), settings

@@ -52,6 +52,9 @@ SELECT
   max(if(feature = '(bias)', weight, NULL))
 FROM ${model};
 
+-- name: bias
+SELECT weight FROM ${model} WHERE feature = '(bias)';
+
 -- name: strongest
 SELECT feature, weight FROM ${model} WHERE feature <> '(bias)'
 ORDER BY abs(weight) DESC LIMIT ${count};

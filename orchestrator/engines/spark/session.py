@@ -21,7 +21,7 @@ from hivemix_core.errors import HivemixError
 from orchestrator.engines.spark import tasks
 from orchestrator.engines.spark.failures import SPARK_ERRORS, reason
 
-_PYTHON = "spark.pyspark.python"
+_PYTHON, _SHIPPED = "spark.pyspark.python", "./hivemix/bin/python"
 _DEFAULTS = {
     "spark.app.name": "hivemix",
     "spark.sql.catalogImplementation": "hive",  # or tables would end with the process
@@ -48,7 +48,7 @@ _JAVA_OPTIONS = (
 
 def workers_python(python: str | None, environment: str | None) -> dict[str, str]:
     if environment:
-        return {"spark.archives": f"{environment}#hivemix", _PYTHON: "./hivemix/bin/python"}
+        return {"spark.archives": f"{environment}#hivemix", _PYTHON: _SHIPPED}
     return {_PYTHON: python} if python else {}
 
 
@@ -66,8 +66,6 @@ def start_context(conf: dict[str, str], threads: int, memory: int) -> SparkConte
         return SparkContext(conf=SparkConf().setAll(list(conf.items())))
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise HivemixError("Spark needs Java 17 or later. Install it, or set JAVA_HOME.")
-    if _PYTHON in conf:  # only spark-submit reads that setting
-        os.environ["PYSPARK_PYTHON"] = conf[_PYTHON]
     site = _site_settings()
     ours = _DEFAULTS | {"spark.master": f"local[{threads}]"}
     if (ours | site | conf)["spark.master"].startswith("local"):
@@ -76,6 +74,14 @@ def start_context(conf: dict[str, str], threads: int, memory: int) -> SparkConte
             ours["spark.driver.extraJavaOptions"] = _JAVA_OPTIONS
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    if conf.get(_PYTHON) == _SHIPPED and re.match(
+        r"local(\[|$)", (ours | site | conf)["spark.master"]
+    ):
+        raise HivemixError(
+            "Spark's local mode runs this very Python. Leave out hivemix.environment."
+        )
+    if _PYTHON in conf:  # only spark-submit reads that setting
+        os.environ["PYSPARK_PYTHON"] = conf[_PYTHON]
     settings = {key: value for key, value in ours.items() if key not in site} | conf
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         try:
