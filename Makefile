@@ -11,7 +11,7 @@ demo: .venv/has-hivemix
 	$(BIN)/hivemix evaluate $(DEMO)/model.parquet $(DEMO)/test.csv
 
 test: lint compose-tool
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest $(ARGS)
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .

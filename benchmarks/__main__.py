@@ -18,7 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument(
-        "--rows", type=int, default=8_000_000, help="for VW and the cluster; others use half"
+        "--rows", type=int, default=8_000_000, help="for VW; `engines` uses twice, others half"
     )
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--repeats", type=int, default=3)
@@ -60,13 +60,13 @@ def main() -> None:
         if "joins" in options.only:
             queries = on_spark.queries_by_hand(logs, rows // 2, options.seeds[0])
             print_table("The .hql files on Spark", ("File", "Seconds"), queries)
-        if {"hive", "engines"} & {*options.only}:
-            with on_cluster.bench_on_cluster(logs, rows, options.seeds[0]) as bench:
-                if "hive" in options.only:
-                    print_table("On Hive", on_cluster.HEADER, on_cluster.on_hive(bench))
-                if "engines" in options.only:
-                    runs = on_cluster.across_engines(bench)
-                    print_table("One job on four engines", on_cluster.HEADER, runs)
+        if "hive" in options.only:
+            with on_cluster.bench_on_cluster(logs, rows // 2, options.seeds[0]) as bench:
+                print_table("On Hive", on_cluster.HEADER, on_cluster.on_hive(bench))
+        if "engines" in options.only:
+            with on_cluster.bench_on_cluster(logs, rows * 2, options.seeds[0]) as bench:
+                runs = on_cluster.across_engines(bench)
+                print_table("One job on four engines", on_cluster.HEADER, runs)
 
 
 if __name__ == "__main__":

@@ -19,10 +19,14 @@ HEADER = ("Work", "Seconds", "Of which starting jobs", "Test AUC", "Test log los
 _HIVE = (sys.executable, Path(__file__).with_name("hive_chores.py"))
 _FEW_ROWS = 2000
 _THREE_EPOCHS = ("--l2", 20, "--epochs", 3)
-# The best of a search by test AUC, and the quickest. docs/benchmarks.md lists the others.
+_ADAGRAD = "-loss logloss -opt adagrad -reg no -eta fixed -disable_cv"
+# Its quickest learner, and the best of a search by test AUC.
 _HIVEMALL = (
     ("logress", ""),
-    ("train_classifier", "-loss logloss -opt adagrad -reg no -eta fixed -eta0 0.1 -iters 1"),
+    *(
+        ("train_classifier", f"{_ADAGRAD} -eta0 {rate} -iters {passes}")
+        for rate, passes in ((0.1, 1), (0.15, 1), (0.07, 2))
+    ),
 )
 
 
@@ -62,13 +66,15 @@ class Bench:
             for table in ("few", "clicks")
         )
         scores = json.loads(run(*_HIVE, "evaluate_hivemall", self.hive, self.test).output)
-        return _row(f"Hivemall `{function} {options}`", cost.wall, starts.wall, scores)
+        return _row(
+            f"Hivemall `{function}{options.removeprefix(_ADAGRAD)}`", cost.wall, starts.wall, scores
+        )
 
 
 @contextmanager
 def bench_on_cluster(logs: Logs, rows: int, seed: int) -> Iterator[Bench]:
     train, test = logs.make(rows, seed)
-    local, name = logs.folder / "cluster", f"bench_{secrets.token_hex(4)}"
+    local = logs.folder / (name := f"bench_{secrets.token_hex(4)}")
     for text in (train, test):
         run(*FILES, "convert", text)
     run(*_HIVE, "split", train.with_suffix(".parquet"), local, _FEW_ROWS)
@@ -94,7 +100,7 @@ def on_hive(bench: Bench) -> Iterator[Row]:
 
 def across_engines(bench: Bench) -> Iterator[Row]:
     for engine in ("hive", "pig", "hadoop", "spark"):
-        yield bench.train(engine, engine, *_THREE_EPOCHS, "--shards", 4, "--owners", 2)
+        yield bench.train(engine, engine, "--epochs", 1, "--shards", 8, "--owners", 2)
 
 
 def _row(work: str, wall: float, starts: float, scores: dict[str, float]) -> Row:

@@ -1,7 +1,8 @@
 """Records as bytes, and as lines that survive any engine's text pipe.
 
 A line is `key <TAB> kind <TAB> part.piece <TAB> base64`. The third field is zero-padded, so sorting
-lines as text puts a key's records, and their pieces, in order.
+lines as text puts a key's records, and their pieces, in order. Together the pieces hold the
+payload's size, the payload in zstd, and a checksum.
 """
 
 import base64
@@ -20,6 +21,7 @@ from hivemix_core.records import Payload, Record
 
 PIECE_BYTES = 768 * 1024  # 1 MiB in base64; Thrift cannot fetch a cell over 16 MB
 _ALIGNMENT = 64
+_ZSTD = pa.Codec("zstd", 1)  # far quicker than an engine moves the text that it saves
 
 
 def write_payload(payload: Payload, out: BinaryIO, compression: str | None = None) -> None:
@@ -65,16 +67,17 @@ def read_payload(data: pa.Buffer) -> Payload:
     return payload
 
 
-def payload_bytes(payload: Payload) -> pa.Buffer:
+def payload_bytes(payload: Payload, compression: str | None = "lz4") -> pa.Buffer:
     out = pa.BufferOutputStream()
-    write_payload(payload, out, "lz4")
+    write_payload(payload, out, compression)
     return out.getvalue()
 
 
 def encode(record: Record, whole: bool = False) -> Iterator[bytes]:
     """A record that is `whole` takes one line, so that a map task gets all of it or none."""
-    body = payload_bytes(record.payload)
-    sealed = b"".join([body, zlib.crc32(body).to_bytes(4, "little")])
+    plain = payload_bytes(record.payload, None)
+    body = b"".join([len(plain).to_bytes(8, "little"), _ZSTD.compress(plain)])
+    sealed = body + zlib.crc32(body).to_bytes(4, "little")
     size = len(sealed) if whole else PIECE_BYTES
     for piece, start in enumerate(range(0, len(sealed), size)):
         head = f"{record.key}\t{record.kind}\t{record.part:015}.{piece:06}\t"
@@ -89,7 +92,8 @@ def decode(lines: Iterable[bytes]) -> Iterator[Record]:
             sealed = pa.py_buffer(b"".join(base64.b64decode(cell) for *_, cell in pieces))
             if len(sealed) < 12 or zlib.crc32(sealed[:-4]) != int.from_bytes(sealed[-4:], "little"):
                 raise ValueError(f"record {kind!r} of key {key} does not match its checksum")
-            yield Record(key, kind, part, read_payload(sealed[:-4]))
+            plain = _ZSTD.decompress(sealed[8:-4], int.from_bytes(sealed[:8], "little"))
+            yield Record(key, kind, part, read_payload(plain))
     except ValueError as error:
         raise HivemixError(f"a record was damaged between two stages: {error}") from error
 

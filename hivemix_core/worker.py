@@ -1,11 +1,13 @@
 """Running a stage in a process of its own, where an engine may lose output and error messages."""
 
+import fcntl
 import itertools
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from hivemix_core.errors import BadValueError, HivemixError
@@ -41,6 +43,9 @@ def step_failed(step: str, message: str) -> HivemixError:
 def run_script(job: Callable[[], None], report_error: Callable[[str], None] | None) -> NoReturn:
     """With no scheduler to `report_error` to, an error fails the task."""
     threading.Thread(target=_show_signs_of_life, daemon=True).start()
+    for pipe in (0, 1):
+        with suppress(OSError, AttributeError):  # the engine then works while we do
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
     try:
         job()
     except Exception as error:

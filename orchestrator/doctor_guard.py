@@ -16,6 +16,8 @@ if __name__ == "__main__":
         )
         body = json.dumps({"arguments": {"value": [said], "bytes": [0, 0]}}).encode()
         body += len(body).to_bytes(8, "little")
+        size, block = len(body).to_bytes(8, "little"), (len(body) * 8 + 1).to_bytes(3, "little")
+        body = size + b"\x28\xb5\x2f\xfd\xe0" + size + block + body  # zstd's frame, uncompressed
         cell = base64.b64encode(body + zlib.crc32(body).to_bytes(4, "little")).decode()
         if sys.stdin.buffer.read():
             print("0", "error", "0.0", cell, sep="\t")

@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +9,9 @@ from hypothesis import settings
 
 import cluster
 from orchestrator.engines import open_engine
-from orchestrator.engines.remote.engine import RemoteEngine
 from orchestrator.environment import pack_environment
 from orchestrator.progress import Progress
+from tests.databases import hdfs
 from tests.piped_engine import PipedEngine
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
@@ -29,10 +30,7 @@ ENGINES = {
     "hadoop-yarn": ("hadoop", "running_cluster"),
 }
 USUAL_ENGINES = "local,piped,spark,hive,pig-local,hadoop-local"
-_SHARED = {
-    "cluster": {"running_cluster", "hive", "pig-yarn", "hadoop-yarn", "thrift-server", "packed"},
-    **{name: {name} for name in ("spark", "piped", "pig-local", "hadoop-local")},
-}
+_NEEDS_HADOOP = {"commands", "hive", "pig-local", "pig-yarn", "hadoop-yarn"}
 
 
 def pytest_addoption(parser):
@@ -51,13 +49,10 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_itemcollected(item):
-    """Tests that share something slow to start run in one process, however they ask for it."""
+    """Mark the tests that need the cluster's programs, however they ask for them."""
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
     asked = {*getattr(item, "fixturenames", ()), *(p for p in parameters if isinstance(p, str))}
-    groups = [group for group, needs in _SHARED.items() if asked & needs]
-    module = item.nodeid.partition("::")[0]
-    item.add_marker(pytest.mark.xdist_group(groups[0] if groups else module))
-    if {"cluster", "pig-local"} & {*groups}:
+    if asked & _NEEDS_HADOOP:
         item.add_marker("cluster")
 
 
@@ -69,19 +64,19 @@ def open_named(request, name, **conf):
 
 @pytest.fixture(scope="session")
 def engine(request):
-    """The suite has some 9,000 stages, and a cluster takes seconds for each. So there a stage goes
-    to the cluster the first time that it meets its kinds of input, and later runs in the client.
+    """The suite has thousands of stages, and a cluster takes seconds for each. So a stage goes to
+    the cluster the first time, and later runs in the client. The piped engine has more turns.
     """
     with open_named(request, request.param) as opened:
-        if isinstance(opened, RemoteEngine) and request.param != "piped":
-            every_stage, met = request.config.getoption("every_stage"), set()
+        turns, taken = 40 if request.param == "piped" else 1, Counter()
 
-            def is_for_the_client(stage, inputs):
-                meeting = stage, frozenset(name.rpartition("_")[0] for name in inputs)
-                again = meeting in met and not every_stage
-                met.add(meeting)
-                return again
+        def is_for_the_client(stage, inputs):
+            taken[stage] += 1
+            return taken[stage] > turns and (request.param, stage) != ("piped", "pack")
 
+        if request.config.getoption("every_stage"):
+            opened.client_bytes = 0
+        else:
             opened.is_for_the_client = is_for_the_client
         yield opened
 
@@ -122,6 +117,13 @@ def thrift_url(java, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def shipping(running_cluster, packed):
+    """The setting that ships an environment. YARN unpacks a public archive only once."""
+    hdfs("-put", "-f", packed["path"], url := f"hdfs:///tmp/{packed['path'].name}")
+    return {"hivemix.environment": url}
+
+
+@pytest.fixture(scope="session")
 def packed(tmp_path_factory):
     """The facts of a packed environment, and its `path`."""
     path = tmp_path_factory.mktemp("packed") / "hivemix-env.tar.gz"
@@ -156,7 +158,7 @@ def spark(java, tmp_path_factory):
             return started.spark
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def hive(running_cluster):
     """A cursor on a real HiveServer2."""
     from pyhive.hive import connect

@@ -1,5 +1,6 @@
-"""The protocol of the hive, pig and hadoop engines, with no cluster and so quick enough for every
-stage of the behavioural suite: lines go through a text sort, and each task has a new process.
+"""The protocol of the hive, pig and hadoop engines, with no cluster and so far quicker.
+
+Lines go through a text sort, and each task has a new process.
 """
 
 import json

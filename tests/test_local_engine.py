@@ -7,7 +7,8 @@ import pytest
 import hivemix
 from examples.click_log import write_log
 from hivemix import HivemixError
-from orchestrator.engines.local import LocalEngine, store
+from hivemix_core import store
+from orchestrator.engines.local import LocalEngine
 from tests.samples import sparse_problem
 
 

@@ -35,12 +35,15 @@ def test_records_come_back_as_they_were(array, texts, plain):
 
 
 def test_large_records_travel_in_pieces_and_none_can_go_missing():
-    records = [Record(0, "block", part, {"ids": np.arange(300_000) + part}) for part in (9, 10)]
+    records = [
+        Record(0, "block", part, {"ids": np.random.default_rng(part).random(300_000)})
+        for part in (9, 10)
+    ]
     lines = sorted(line for record in records for line in wire.encode(record))
     assert max(map(len, lines)) < 1.1e6
     for back, record in zip(wire.decode(lines), records, strict=True):
         np.testing.assert_array_equal(back.payload["ids"], record.payload["ids"])
-    altered = [lines[0].replace(b"AAAA", b"AAAB", 1), *lines[1:]]
+    altered = [lines[0].replace(b"AB", b"AC", 1), *lines[1:]]
     for damaged in (lines[1:], lines[:-1], [lines[0], *lines], altered, [b"\\N\n"]):
         with pytest.raises(hivemix.HivemixError, match="damaged between two stages"):
             list(wire.decode(damaged))

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from hivemix_core.errors import HivemixError
 
 _HEX, _NULL = "\\x", "\\N"
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 1 << 20  # what the pipe holds while a block is parsed
 _TEXT = pa.large_string()
 
 

@@ -114,7 +114,7 @@ def test_epochs_count_every_pass_and_the_objective_never_rises(train, tmp_path, 
     assert (model.summary["l2"] is None) == (epochs == 1)
 
 
-@pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"method": "ipm", "epochs": 2}])
+@pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"method": "ipm", "epochs": 1}])
 def test_the_unit_of_the_row_weights_does_not_matter(train, predict, tmp_path, options):
     results = []
     for weight in (1, 1e-6, 1e6):

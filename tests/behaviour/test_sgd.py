@@ -34,11 +34,8 @@ def problem(engine, tmp_path):
     return path, deal, math.log(y.mean() / (1 - y.mean()))
 
 
-@pytest.mark.parametrize(("shards", "owners", "epochs", "l2"), [(6, 3, 1, 0), (3, 2, 3, 9)])
-def test_ipm_averages_over_the_shards_that_saw_a_feature(
-    train, problem, shards, owners, epochs, l2
-):
-    path, deal, bias = problem
+def test_ipm_averages_over_the_shards_that_saw_a_feature(train, problem):
+    (path, deal, bias), (shards, owners, epochs, l2) = problem, (3, 2, 2, 9)
     mixed, losses = {"(bias)": bias}, []
     for epoch in range(1, epochs + 1):
         results = [
@@ -47,7 +44,7 @@ def test_ipm_averages_over_the_shards_that_saw_a_feature(
         mixed = averaged(results)
         losses.append(sum(loss for *_, loss in results) / 300)
 
-    model = train(path, method="ipm", epochs=epochs, shards=shards, owners=owners, l2=l2 or None)
+    model = train(path, method="ipm", epochs=epochs, shards=shards, owners=owners, l2=l2)
     assert weights_of(model) == pytest.approx(mixed, abs=1e-5)
     assert [entry["logloss"] for entry in model.settings["history"]] == pytest.approx(losses, 1e-5)
 

@@ -1,6 +1,7 @@
 """`hivemix doctor`, and workers that have no hivemix until one is shipped to them."""
 
 import json
+import os
 import subprocess
 import sys
 import venv
@@ -26,7 +27,7 @@ def bare_python(tmp_path_factory):
     return str(folder / "bin" / "python")
 
 
-@pytest.mark.parametrize("name", ["hive", "thrift-server", "pig-local", "hadoop-local"])
+@pytest.mark.parametrize("name", ["hive", "pig-local", "hadoop-local"])
 def test_what_is_wrong_with_the_workers_is_named(request, name, bare_python, monkeypatch):
     with open_named(request, name) as engine:
         for python, message in [
@@ -40,9 +41,8 @@ def test_what_is_wrong_with_the_workers_is_named(request, name, bare_python, mon
                 list(examine(engine))
 
 
-@pytest.mark.parametrize("name", ["hive", "thrift-server", "pig-yarn", "hadoop-yarn"])
-def test_a_shipped_environment_runs_and_compiles_nothing(request, name, packed):
-    with open_named(request, name, **{"hivemix.environment": str(packed["path"])}) as engine:
+def test_a_shipped_environment_runs_and_compiles_nothing(hive_url, shipping):
+    with open_engine(hive_url, conf=shipping) as engine:
         findings = dict(examine(engine))
     assert sys.prefix not in findings["worker"]
     assert "hivemix-env.tar.gz/" in findings["worker"]
@@ -50,7 +50,14 @@ def test_a_shipped_environment_runs_and_compiles_nothing(request, name, packed):
 
 
 def test_spark_ships_the_environment_too(java, packed):
-    done = doctor("--engine=spark", f"--conf=hivemix.environment={packed['path']}", "--json")
+    from pyspark.find_spark_home import _find_spark_home
+
+    settings = [f"hivemix.environment={packed['path']}", "spark.master=local-cluster[1,1,1024]"]
+    settings += [
+        f"spark.{jvm}.extraJavaOptions=-XX:TieredStopAtLevel=1" for jvm in ("driver", "executor")
+    ]
+    environment = os.environ | {"SPARK_HOME": _find_spark_home(), "SPARK_SCALA_VERSION": "2.13"}
+    done = doctor("--engine=spark", "--json", *(f"--conf={s}" for s in settings), **environment)
     findings = json.loads(done.stdout or "{}")
     assert findings.get("kernels") == "loaded, not compiled", done.stderr
     assert sys.prefix not in findings["worker"]

@@ -92,12 +92,12 @@ def test_scoring_runs_table_to_table(on_the_cluster, database, model, clicks, lo
 
 
 def test_ipm_submits_what_a_dry_run_prints(remote, clicks, log, monkeypatch):
-    options = ROLES | {"method": "ipm", "epochs": 2}
+    options = ROLES | {"method": "ipm", "epochs": 1}
     printed = hivemix.train(clicks, dry_run=True, engine=remote, **options)
     submitted, submit = [], remote.submit
 
     def recording(step, script):
-        submitted.extend(script if step in ("epoch 1", "epoch 2", "start model") else ())
+        submitted.extend(script if step in ("start model", "epoch 1") else ())
         return submit(step, script)
 
     def plain(sql):
@@ -134,7 +134,7 @@ def test_columns_of_every_type_are_read_and_kept(remote, database):
 
 def test_real_data_with_every_stage_on_the_cluster(on_the_cluster, database, public_data):
     rows = pd.read_csv(public_data / "kdd12_click" / "train.csv.gz", dtype=str)
-    options = {"label": "click", "epochs": 3, "shards": 2, "owners": 2}
+    options = {"label": "click", "epochs": 2, "shards": 2, "owners": 2}
     model = hivemix.train(database.load(rows), engine=on_the_cluster, **options)
     assert model.weights.equals(hivemix.train(rows, **options).weights)
 

@@ -95,7 +95,9 @@ def test_mistakes_are_named(hadoop, tmp_path, data, out, overwrite, message):
 
 
 @pytest.mark.parametrize("name", ["hadoop-yarn", "pig-yarn"])
-def test_real_data_in_hdfs_on_yarn(running_cluster, public_data, tmp_path, name):
+def test_real_data_in_hdfs_on_yarn_with_a_shipped_environment(
+    shipping, public_data, tmp_path, name
+):
     home, path = f"hdfs:///tmp/{fresh_name()}", public_data / "a9a" / "train.libsvm.gz"
     lines = gzip.decompress(path.read_bytes()).decode().splitlines()
     (tmp_path / "rows").mkdir()
@@ -103,7 +105,9 @@ def test_real_data_in_hdfs_on_yarn(running_cluster, public_data, tmp_path, name)
     write_lines(tmp_path / "rows" / "part {1}", lines[9000:])
     hdfs("-put", tmp_path, home)
     options = {"shards": 2, "epochs": 12}
-    with open_engine(name.removesuffix("-yarn"), conf={"hivemix.workDir": home}) as engine:
+    with open_engine(
+        name.removesuffix("-yarn"), conf={"hivemix.workDir": home, **shipping}
+    ) as engine:
         hivemix.train(f"{home}/rows", out=f"{home}/model.parquet", engine=engine, **options)
         model = hivemix.load(f"{home}/model.parquet", engine=engine)
     assert_same(model.predict(path), hivemix.train(path, **options).predict(path))

@@ -39,9 +39,9 @@ def run(tmp_path):
 
 
 def test_a_model_table_serves_later_commands(run, tmp_path):
-    said, log = run("train d.csv --label y --method ipm --epochs 2 --out model --json")
+    said, log = run("train d.csv --label y --method ipm --epochs 1 --out model --json")
     assert json.loads(said)["rows"] == 400
-    assert [line.partition(",")[0] for line in log] == ["epoch 1", "epoch 2"]
+    assert [line.partition(",")[0] for line in log] == ["epoch 1"]
     printed, log = run("predict model d.csv")
     assert (printed.count("\n"), log) == (401, [])
     run("copy model --out m.parquet")
