@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NoReturn
 
 from hivemix_core import __version__, wire
 from hivemix_core.errors import HivemixError
-from hivemix_core.records import Record
+from hivemix_core.records import Record, bytes_in
 from hivemix_core.worker import run_script, work
 
 Task = dict[str, Any]
@@ -61,8 +61,9 @@ class Tally:
         made["records"], made["keys"] = made["records"] + 1, max(made["keys"], record.key + 1)
         if "table" in record.payload and "schema" not in made:
             made["schema"] = record.payload["table"].schema.serialize().hex().decode()
-        for line in wire.encode(record, whole=record.kind == "stored"):
-            made["bytes"] += self._output.stream(record.kind).write(line)
+        made["bytes"] += bytes_in(record.payload)
+        lines = wire.encode(record, whole=record.kind == "stored")
+        self._output.stream(record.kind).writelines(lines)
 
     def finish(self) -> None:
         self._output.deliver()

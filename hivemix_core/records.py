@@ -27,6 +27,10 @@ def by_kind(records: Iterable[Record]) -> dict[str, list[Record]]:
     return kinds
 
 
+def bytes_in(payload: Payload) -> int:
+    return sum(getattr(value, "nbytes", 8) for value in payload.values())
+
+
 def only(inputs: Inputs, kind: str) -> Payload:
     (record,) = inputs[kind]
     return record.payload

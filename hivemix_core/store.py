@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.contents import mapped_copy
-from hivemix_core.records import Payload
+from hivemix_core.records import Payload, bytes_in
 from hivemix_core.wire import read_payload, write_payload
 
 _WORTH_A_FILE = 1 << 16  # bytes
@@ -26,7 +26,7 @@ class Store:
 
     def keep(self, payloads: Sequence[Payload]) -> list[Payload]:
         """Payloads that will be dropped together. They share a file if they need one."""
-        size = sum(getattr(value, "nbytes", 0) for each in payloads for value in each.values())
+        size = sum(map(bytes_in, payloads))
         if size < _WORTH_A_FILE:
             return list(payloads)
         if not self._claim(size):

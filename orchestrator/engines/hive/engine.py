@@ -162,7 +162,8 @@ class HiveEngine(LineEngine, SqlEngine):
         )
 
     def _lines(self, names: list[str]) -> Iterator[bytes]:
-        query = chore("records", self.dialect, work=self._work, relations=names)
+        query = chore("record_settings", self.dialect)
+        query += chore("records", self.dialect, work=self._work, relations=names)
         for row in self.session.run("fetch", query, _LINES_AT_ONCE):
             yield "{}\t{}\t{}\t{}\n".format(*row).encode()
 

@@ -64,8 +64,9 @@ class Session:
             while rows := self._call(step, lambda: self._next_rows(cursor)):
                 yield from rows
         finally:
-            with suppress(HivemixError):
-                self._call(step, cursor.close)
+            if self._connection:
+                with suppress(HivemixError):
+                    self._call(step, cursor.close)
 
     def close(self) -> None:
         if self._connection:

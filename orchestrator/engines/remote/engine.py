@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hivemix_core.records import Record
+from hivemix_core.records import Record, bytes_in
 from hivemix_core.worker import error_from
 from orchestrator.engines.local import LocalEngine
 
@@ -60,8 +60,7 @@ class RemoteEngine(LocalEngine):
         groups = self._relations[relation][1].values()
         if not all(isinstance(group, list) for group in groups):
             return math.inf
-        values = (v for group in groups for record in group for v in record.payload.values())
-        return sum(getattr(value, "nbytes", 8) for value in values)
+        return sum(bytes_in(record.payload) for group in groups for record in group)
 
     @abstractmethod
     def reworked(self, stored: str, plan: dict[str, Any], keys: int, size: float) -> str:

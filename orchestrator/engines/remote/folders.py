@@ -79,7 +79,8 @@ class FolderEngine(LineEngine):
     def scratch(self, task: dict[str, object] | None = None) -> Iterator[Path]:
         """A folder to submit a job from, with the files that its tasks need."""
         with tempfile.TemporaryDirectory(prefix="hivemix-") as name:
-            Path(name, "python.sh").write_text(f'exec {shlex.join(self.python)} "$@"\n')
+            # A task's own folder has the node's large disks, and is removed even if it is killed.
+            Path(name, "python.sh").write_text(f'TMPDIR=$PWD exec {shlex.join(self.python)} "$@"\n')
             Path(name, "task.json").write_text(json.dumps(task))
             yield Path(name)
 

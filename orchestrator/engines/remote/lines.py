@@ -13,7 +13,7 @@ from hivemix_core import __version__, wire
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.contents import mapped_copy
 from hivemix_core.line_worker import SUMMARY, Task
-from hivemix_core.records import Record, by_kind
+from hivemix_core.records import Record, by_kind, bytes_in
 from hivemix_core.stored_rows import rework
 from hivemix_core.worker import step_failed
 from orchestrator.checks import check_count, total
@@ -30,7 +30,7 @@ class Remote:
 
     name: str  # its kind and a serial number, by which the engine finds it
     records: int = 0
-    size: float = 0
+    size: float = 0  # bytes in memory
     keys: int = 0  # one more than the largest
     schema: pa.Schema | None = None  # of table records
     rework: dict[str, Any] | None = None  # with one, `name` holds the rows that it is made from
@@ -180,9 +180,8 @@ class LineEngine(RemoteEngine):
         records = size = keys = 0
         for record in self.collect(name):
             records, keys = records + 1, max(keys, record.key + 1)
-            for line in wire.encode(record):
-                size += len(line)
-                yield line
+            size += bytes_in(record.payload)
+            yield from wire.encode(record)
         schema = getattr(record.payload.get("table"), "schema", None)
         self._remote[name] = Remote(name, records, size, keys, schema)
 
