@@ -1,7 +1,6 @@
 """`hivemix.train`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from hivemix import arguments
@@ -10,11 +9,11 @@ from hivemix.model import Model
 from hivemix.places import Conf, PathLike, engine_for, located, output_for
 from hivemix.progress_bars import progress_display
 from hivemix_core.features.recipe import Roles
-from hivemix_core.formats.files import is_urls
 from hivemix_core.formats.source import Source
 from orchestrator import scheduler
 from orchestrator.options import Options
 from orchestrator.scheduler import Job
+from orchestrator.sql.names import Name
 
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
@@ -74,14 +73,12 @@ def train(
     with engine_for(data, engine, threads, memory, conf) as on, progress_display(progress) as bars:
         source = Source(located(data, on), extra_columns=extra, **reading)
         place = None if out is None else output_for(out, on, overwrite, source.data)
-        table = None if isinstance(place, Path) or is_urls(out) else place
-        job = Job(source, target, roles, options, cast("Destination | None", table))
+        table = cast("Destination", place) if isinstance(located(out, on), Name) else None
+        job = Job(source, target, roles, options, table)
         if dry_run:
             return scheduler.describe(on, job, bars)
         model = Model(*scheduler.train(on, job, bars))
         if out is not None and table is None:
             bars.begin("Writing the model")
-            model.save(
-                out if is_urls(out) else cast(Path, place), engine=on if is_urls(out) else None
-            )
+            model.save(out, engine=on)
     return model

@@ -32,7 +32,7 @@ def stored(
             facts["types"] = dict(
                 zip(table.column_names, map(str, table.schema.types), strict=True)
             )
-            facts["first_rows"] = zlib.crc32(repr(table.slice(0, 9).to_pydict()).encode())
+            facts["first_rows"] = zlib.crc32("".join(map(str, table.slice(0, 9).columns)).encode())
         yield Record(task, kind, rows, {"table": table})
         rows, size = rows + len(table), size + table.nbytes
     yield report(task, rows=rows, bytes=size, **facts)

@@ -1,6 +1,5 @@
 """Models and predictions at URLs, for the engines whose data lives in HDFS."""
 
-import posixpath
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from hivemix_core.errors import HivemixError
+from hivemix_core.formats.files import is_hidden
 from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.storage import Storage, path_in
 from orchestrator.checks import check_count, total
@@ -26,10 +26,10 @@ class Url:
 
     def check(self, inputs: Sequence[str], is_folder: bool) -> None:
         """Refuse, before any work, what cannot be written or what the job reads."""
-        path = _plain(self.url)
+        path = PurePosixPath(path_in(self.url))
         for pattern in inputs:
             root, names = files_at(self.engine.storage(pattern), pattern)
-            if any((_plain(root) / name).is_relative_to(path) for name in names):
+            if any(PurePosixPath(path_in(root), name).is_relative_to(path) for name in names):
                 raise HivemixError(
                     f"{self.url} holds an input of this job; writing would destroy it."
                 )
@@ -37,11 +37,16 @@ class Url:
             raise HivemixError(f"cannot write {self.url}: there is no folder for it.")
         if is_folder:
             check_output_name(Path(path.name))
-        if self._storage.exists(self.url):
-            if not is_folder and self._size() is None:
-                raise HivemixError(f"cannot write {self.url}: it is a folder.")
-            if is_folder and not self.overwrite:
-                raise HivemixError(f"{self.url} exists. Add --overwrite to replace it.")
+        if not self._storage.exists(self.url):
+            return
+        found = self._storage.sizes(self._storage.literal(self.url))
+        held = [PurePosixPath(path_in(url)).relative_to(path).parts for url in found]
+        if not is_folder and held != [()]:
+            raise HivemixError(f"cannot write {self.url}: it is a folder.")
+        if is_folder and not all(is_hidden(parts) or _is_part(parts) for parts in held):
+            raise HivemixError(f"cannot replace {self.url}: it holds more than a job's part files.")
+        if is_folder and not self.overwrite:
+            raise HivemixError(f"{self.url} exists. Add --overwrite to replace it.")
 
     def write(self, relation: str, rows: int) -> None:
         """Each task writes a file. The old folder goes only once the new one has its name."""
@@ -100,5 +105,5 @@ class Url:
             storage.remove([aside])
 
 
-def _plain(url: str) -> PurePosixPath:
-    return PurePosixPath(posixpath.normpath(path_in(url) or "/"))
+def _is_part(parts: Sequence[str]) -> bool:
+    return len(parts) == 1 and parts[0].startswith("part-")

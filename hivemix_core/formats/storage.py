@@ -1,6 +1,7 @@
 """Files at URLs: those that the `hadoop` command reaches, and `file://` ones."""
 
 import glob
+import posixpath
 import re
 import shutil
 import subprocess
@@ -72,7 +73,7 @@ def storage_at(url: str, hadoop: str) -> Storage:
 
 
 def path_in(url: str) -> str:
-    return re.sub(r"^\w+:(//[^/]*)?", "", url)
+    return posixpath.normpath("/" + re.sub(r"^\w+:(//[^/]*)?/*", "", url))
 
 
 class HadoopStorage(Storage):

@@ -47,9 +47,8 @@ def table_lines(
     table: pa.Table, columns: list[str] | None = None, plain: bool = False
 ) -> pa.Buffer:
     """`plain` text is known to need no escapes."""
-    cells = [
-        _encoded(c.combine_chunks(), plain) for c in table.select(columns or _all(table)).columns
-    ]
+    chosen = table.select(columns) if columns else table
+    cells = [_encoded(column.combine_chunks(), plain) for column in chosen.columns]
     cells[-1] = pc.binary_join_element_wise(cells[-1], _text("\n"), _text(""))
     lines = pc.binary_join_element_wise(*cells, _text("\t"))
     whole = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), _text(""))
@@ -58,10 +57,6 @@ def table_lines(
 
 def is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
-
-
-def _all(table: pa.Table) -> range:
-    return range(table.num_columns)
 
 
 def _sent_as(kind: pa.DataType) -> list[pa.DataType]:

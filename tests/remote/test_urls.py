@@ -52,7 +52,7 @@ def test_files_are_read_and_written_by_the_tasks(hadoop, logs, tmp_path, monkeyp
 
     monkeypatch.setattr(hadoop, "client_bytes", 0)
     (tmp_path / "scores").mkdir()
-    (tmp_path / "scores" / "old").touch()
+    (tmp_path / "scores" / "part-old").touch()
     model.write_predictions(data, out, keep="id", engine=hadoop, shards=2, overwrite=True)
     model.write_predictions(logs, tmp_path / "local.csv", keep="id")
     parts = [pd.read_csv(part) for part in sorted((tmp_path / "scores").iterdir())]
@@ -76,12 +76,15 @@ def test_a_bad_value_names_its_url_and_line(hadoop, tmp_path):
         ("logs", "logs", True, "would destroy it"),
         ("logs/*.csv", "logs/a.csv", True, "would destroy it"),
         ("logs", "logs/../logs", True, "would destroy it"),
-        ("logs", "old", False, "exists. Add --overwrite"),
+        ("logs", "old", True, "holds more than a job's part files"),
+        ("logs", "old/a.csv", True, "holds more than a job's part files"),
+        ("old/..//logs", "empty", False, "exists. Add --overwrite"),
         ("logs", "nowhere/scores", False, "no folder for it"),
         ("absent", "scores", False, "no data file at file:"),
     ],
 )
 def test_mistakes_are_named(hadoop, tmp_path, data, out, overwrite, message):
+    (tmp_path / "empty").mkdir()
     for folder in ("logs", "old"):
         (tmp_path / folder).mkdir()
         write_lines(tmp_path / folder / "a.csv", ["x,y", "a,1", "b,0"])

@@ -14,7 +14,8 @@ from TCLIService.ttypes import TGetInfoReq, TGetInfoType, TOperationState
 from hivemix_core.errors import HivemixError
 from hivemix_core.worker import step_failed
 from orchestrator.engines.hive.address import Address
-from orchestrator.engines.hive.transport import NETWORK_ERRORS, connect, password_for
+from orchestrator.engines.hive.connection import NETWORK_ERRORS, connect
+from orchestrator.engines.hive.sign_in import password_for
 from orchestrator.engines.remote.remedies import deepest_cause, failure
 from orchestrator.engines.sql_engine import Row
 from orchestrator.sql.names import Name

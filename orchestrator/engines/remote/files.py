@@ -32,7 +32,11 @@ class FilesDataset(StoredDataset):
         listings = [files_at(engine.storage(url), url) for url in urls]
         self._shares = [share for listing in listings for share in _shared(*listing, engine.slots)]
         options = {k: v for k, v in asdict(source).items() if k not in ("data", "extra_columns")}
-        self._reading = {"source": options, "needs": asdict(needs), "hadoop": engine.hadoop}
+        self._reading: dict[str, Any] = {
+            "source": options,
+            "needs": asdict(needs),
+            "hadoop": engine.hadoop,
+        }
         files = engine.put(Record(i, "files", 0, share) for i, share in enumerate(self._shares))
         try:
             outputs = engine.run_remotely("read_files", self._reading, [files])
@@ -47,7 +51,7 @@ class FilesDataset(StoredDataset):
         """Only the readers know the line, so the client reads that task's files again."""
         task, first = self.firsts[bisect.bisect_right(self.firsts, row, key=lambda p: p[1]) - 1]
         share = self._shares[task]
-        with staged_copies(**share, **self._reading) as (rows, scratch):  # type: ignore[arg-type]
+        with staged_copies(**share, **self._reading) as (rows, scratch):
             return rows.place(row - first).replace(scratch, share["root"])
 
 
@@ -58,7 +62,7 @@ def files_at(storage: Storage, pattern: str) -> tuple[str, dict[str, int]]:
     root = re.sub(r"/[^/]*[*?[{].*", "", pattern)
     if path_in(root) in sizes:
         root = root.rpartition("/")[0]
-    names = {PurePosixPath(path).relative_to(path_in(root) or "/"): sizes[path] for path in sizes}
+    names = {PurePosixPath(path).relative_to(path_in(root)): sizes[path] for path in sizes}
     found = {str(name): names[name] for name in sorted(names) if not is_hidden(name.parts)}
     if not found:
         raise HivemixError(f"there is no data file at {pattern}.")
