@@ -18,7 +18,6 @@ from cluster.jars import fetch_jars
 HEADER = ("Work", "Seconds", "Of which starting jobs", "Test AUC", "Test log loss")
 _HIVE = (sys.executable, Path(__file__).with_name("hive_chores.py"))
 _FEW_ROWS = 2000
-_THREE_EPOCHS = ("--l2", 20, "--epochs", 3)
 _ADAGRAD = "-loss logloss -opt adagrad -reg no -eta fixed -disable_cv"
 # Its quickest learner, and the best of a search by test AUC.
 _HIVEMALL = (
@@ -93,7 +92,9 @@ def bench_on_cluster(logs: Logs, rows: int, seed: int) -> Iterator[Bench]:
 def on_hive(bench: Bench) -> Iterator[Row]:
     """Each from a table to a table."""
     yield bench.train("default method, 1 epoch", "hive", "--epochs", 1, out="model")
-    yield bench.train("default method, 3 epochs", "hive", *_THREE_EPOCHS, out="model")
+    for epochs in (3, 5):
+        work = f"default method, {epochs} epochs"
+        yield bench.train(work, "hive", "--l2", 20, "--epochs", epochs, out="model")
     yield bench.train("IPM, 5 epochs", "hive", "--method", "ipm", "--epochs", 5, out="model")
     yield from (bench.hivemall(*setting) for setting in _HIVEMALL)
 
