@@ -77,16 +77,22 @@ def output_for(
         destination = Destination(engine, table, overwrite)
         destination.check([given for given in inputs if isinstance(given, Name)])
         return destination
+    read = [each for data in inputs if is_paths(data) for each in listed_paths(data)]
     if is_urls(out):
         url = url_on(engine, out, overwrite)
-        url.check(
-            [each for data in inputs if is_urls(data) for each in listed_paths(data)], many_rows
-        )
+        if url.url.startswith("file://"):
+            _spare(Path(url.url.removeprefix("file://")), read)
+        url.check([each for each in read if is_urls(each)], many_rows)
         return url
     path = Path(out).expanduser()
     check_writable(path)
-    if path.is_file():
-        local = (data for data in inputs if is_paths(data) and not is_urls(data))
-        if any(file.path.samefile(path) for data in local for file in find_files(data)):
-            raise HivemixError(f"{path} is an input of this job; writing there would destroy it.")
+    _spare(path, read)
     return path
+
+
+def _spare(path: Path, read: list[str]) -> None:
+    """Refuse a local file or folder that is, or holds, one of the files `read`."""
+    local = [each.removeprefix("file://") for each in read]
+    files = find_files([each for each in local if not is_urls(each)]) if path.exists() else []
+    if any(place.samefile(path) for file in files for place in (file.path, file.path.parent)):
+        raise HivemixError(f"{path} is an input of this job; writing there would destroy it.")

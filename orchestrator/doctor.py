@@ -48,10 +48,8 @@ def _guarded_checkup(engine: LineEngine) -> Payload:
         return _checkup(engine)
     except HivemixError as error:
         said = str(error)
-        if "cannot import" in said:
-            raise HivemixError(f"{said} Install hivemix there. {NO_PYTHON}") from None
-        if "a worker has hivemix" in said:
-            raise HivemixError(f"{said} Install one version on both. {NO_PYTHON}") from None
+        if "a worker has " in said:
+            raise HivemixError(f"{said} Install hivemix {__version__} there. {NO_PYTHON}") from None
         if said.endswith((ASK_THE_DOCTOR, NO_PYTHON)):
             name = python[0] if len(python) == 1 else "python3"
             raise HivemixError(f"the workers cannot start {name}. {NO_PYTHON}") from None

@@ -10,10 +10,12 @@ if __name__ == "__main__":
     try:
         __import__("hivemix_core.stages.checkup")
     except Exception as error:
-        # An error record, as hivemix_core.wire would write it.
+        found = getattr(sys.modules.get("hivemix_core"), "__version__", "")
+        fault = f"has hivemix {found}, which cannot run the job" if found else "has no hivemix"
         said = (
-            f"Python {sys.version.split()[0]} at {sys.executable} cannot import hivemix: {error}."
+            f"a worker {fault}: {error}, says Python {sys.version.split()[0]} at {sys.executable}."
         )
+        # An error record, as hivemix_core.wire would write it.
         body = json.dumps({"arguments": {"value": [said], "bytes": [0, 0]}}).encode()
         body += len(body).to_bytes(8, "little")
         size, block = len(body).to_bytes(8, "little"), (len(body) * 8 + 1).to_bytes(3, "little")

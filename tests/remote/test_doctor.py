@@ -31,7 +31,7 @@ def bare_python(tmp_path_factory):
 def test_what_is_wrong_with_the_workers_is_named(request, name, bare_python, monkeypatch):
     with open_named(request, name) as engine:
         for python, message in [
-            (bare_python, "cannot import hivemix: No module named 'hivemix_core'.*pack-env"),
+            (bare_python, "a worker has no hivemix: No module named 'hivemix_core'.*pack-env"),
             ("no-python", "the workers cannot start no-python.*pack-env"),
             (sys.executable, r"a worker has hivemix [\d.]+, the client 0.0.1.*pack-env"),
         ]:
@@ -39,6 +39,14 @@ def test_what_is_wrong_with_the_workers_is_named(request, name, bare_python, mon
             engine.python = [python]
             with pytest.raises(HivemixError, match=message):
                 list(examine(engine))
+
+
+def test_a_worker_with_a_release_that_has_no_doctor_is_named(bare_python, tmp_path):
+    (tmp_path / "hivemix_core.py").write_text("__version__ = '0.2.0'")
+    with open_engine("hadoop:local") as engine:
+        engine.python = ["env", f"PYTHONPATH={tmp_path}", bare_python]
+        with pytest.raises(HivemixError, match=r"a worker has hivemix 0\.2\.0.*Install hivemix"):
+            list(examine(engine))
 
 
 def test_a_shipped_environment_runs_and_compiles_nothing(hive_url, shipping):

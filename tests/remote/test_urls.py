@@ -97,6 +97,13 @@ def test_mistakes_are_named(hadoop, tmp_path, data, out, overwrite, message):
     assert (tmp_path / "logs" / "a.csv").exists()
 
 
+def test_an_input_is_spared_however_it_is_spelled(hadoop, tmp_path):
+    path = write_lines(tmp_path / "a.csv", ["x,y", "a,1", "b,0"])
+    for data, out in ((path, path.as_uri()), (path.as_uri(), path)):
+        with pytest.raises(HivemixError, match="would destroy it"):
+            hivemix.train(data, "y", out=out, engine=hadoop)
+
+
 @pytest.mark.parametrize("name", ["hadoop-yarn", "pig-yarn"])
 def test_real_data_in_hdfs_on_yarn_with_a_shipped_environment(
     shipping, public_data, tmp_path, name
