@@ -11,7 +11,7 @@ demo: .venv/has-hivemix
 	$(BIN)/hivemix evaluate $(DEMO)/model.parquet $(DEMO)/test.csv
 
 test: lint compose-tool
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .

@@ -31,6 +31,7 @@ ENGINES = {
 }
 USUAL_ENGINES = "local,piped,spark,hive,pig-local,hadoop-local"
 _NEEDS_HADOOP = {"commands", "hive", "pig-local", "pig-yarn", "hadoop-yarn"}
+_NEEDS_SERVERS = {"java", "spark", "thrift-server", "packed"}
 
 
 def pytest_addoption(parser):
@@ -54,6 +55,9 @@ def pytest_itemcollected(item):
     asked = {*getattr(item, "fixturenames", ()), *(p for p in parameters if isinstance(p, str))}
     if asked & _NEEDS_HADOOP:
         item.add_marker("cluster")
+    # Two processes share the cores, and only one of them starts servers.
+    serves = item.get_closest_marker("cluster") or asked & _NEEDS_SERVERS
+    item.add_marker(pytest.mark.xdist_group("servers" if serves else "plain"))
 
 
 def open_named(request, name, **conf):

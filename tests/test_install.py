@@ -7,8 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from examples.click_log import write_log
 
 ROOT = Path(__file__).parents[1]
@@ -21,21 +19,25 @@ def run(*command, cwd):
     return done.stdout
 
 
-@pytest.mark.parametrize("way", ["wheel", "git URL"])
-def test_a_fresh_environment_runs_the_main_job(tmp_path, way):
+def installed_files(folder):
+    (record,) = folder.glob("env/lib/*/site-packages/hivemix-*/RECORD")
+    return {line for line in record.read_text().splitlines() if ".dist-info" not in line}
+
+
+def test_a_fresh_environment_runs_the_main_job(tmp_path):
     source, programs = tmp_path / "source", tmp_path / "env" / "bin"
     leftovers = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, source, ignore=leftovers)
-    if way == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", tmp_path, cwd=source)
-        (package,) = tmp_path.glob("*.whl")
-    else:
-        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        for command in ("init", "add --all", "commit --no-gpg-sign --message test"):
-            run(*git, *command.split(), cwd=source)
-        package = f"git+{source.as_uri()}"
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in ("init", "add --all", "commit --no-gpg-sign --message test"):
+        run(*git, *command.split(), cwd=source)
+    run(sys.executable, "-m", "build", "--outdir", tmp_path, cwd=source)
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
-    run(programs / "pip", "install", package, cwd=tmp_path)
+    run(programs / "pip", "install", *tmp_path.glob("*.whl"), cwd=tmp_path)
+    from_the_wheel = installed_files(tmp_path)
+    again = "--no-deps", "--force-reinstall", f"git+{source.as_uri()}"
+    run(programs / "pip", "install", *again, cwd=tmp_path)
+    assert installed_files(tmp_path) == from_the_wheel
     shutil.rmtree(source)
 
     write_log(tmp_path, 40_000, 1, "csv")

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import hivemix
 from hivemix import HivemixError
 from tests.samples import (
     assert_learned_base,
@@ -198,7 +199,7 @@ def test_files_of_one_class_each(train, predict, table):
     sites = table([["a"], ["b"]], "site", "sites.csv")
     for options in ({}, {"epochs": 1}, {"method": "ipm", "epochs": 2}):
         split = predict(train(files, "y", shards=2, **options), sites)
-        whole = predict(train(table(base_rows()), "y", shards=2, **options), sites)
+        whole = hivemix.train(table(base_rows()), "y", shards=2, **options).predict(sites)
         assert split == pytest.approx(whole, abs=0.05)
 
 

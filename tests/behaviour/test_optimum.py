@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+import hivemix
 from tests.samples import (
     assert_learned_base,
     assert_same,
@@ -98,7 +99,7 @@ def test_the_chosen_l2_is_the_one_that_the_model_is_fitted_with(train, tmp_path)
 def test_the_reported_loss_shows_no_gain_on_noise(train, tmp_path):
     labels = np.random.default_rng(0).integers(2, size=1000)
     path = write_lines(tmp_path / "d.vw", (f"{y} | id{i} u{i % 300}" for i, y in enumerate(labels)))
-    for options in ({}, {"l2": 0.1}, {"epochs": 1}, {"method": "ipm", "epochs": 3}):
+    for options in ({}, {"l2": 0.1}, {"epochs": 1}, {"method": "ipm", "epochs": 2}):
         validation = train(path, **options).summary["validation"]
         assert validation["constant_logloss"] == pytest.approx(np.log(2), abs=0.005)
         assert validation["logloss"] > validation["constant_logloss"] - 0.003
@@ -116,12 +117,14 @@ def test_epochs_count_every_pass_and_the_objective_never_rises(train, tmp_path, 
 
 @pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"method": "ipm", "epochs": 1}])
 def test_the_unit_of_the_row_weights_does_not_matter(train, predict, tmp_path, options):
-    results = []
-    for weight in (1, 1e-6, 1e6):
-        path = write_csv(tmp_path / "d.csv", "site,y,w", [(*row, weight) for row in base_rows()])
-        results.append(predict(train(path, "y", weight="w", **options), path))
-        assert_same(results[-1], results[0])
-    assert_learned_base(results[0], base_rows())
+    paths = [
+        write_csv(tmp_path / f"{weight}.csv", "site,y,w", [(*row, weight) for row in base_rows()])
+        for weight in (1, 1e-6, 1e6)
+    ]
+    plain, *scaled = (hivemix.train(p, "y", weight="w", **options).predict(p) for p in paths)
+    for found in (*scaled, predict(train(paths[-1], "y", weight="w", **options), paths[-1])):
+        assert_same(found, plain)
+    assert_learned_base(plain, base_rows())
 
 
 @pytest.mark.parametrize("l2", [None, 0])

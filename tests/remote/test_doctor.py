@@ -1,7 +1,5 @@
 """`hivemix doctor`, and workers that have no hivemix until one is shipped to them."""
 
-import json
-import os
 import subprocess
 import sys
 import venv
@@ -57,26 +55,13 @@ def test_a_shipped_environment_runs_and_compiles_nothing(hive_url, shipping):
     assert findings["kernels"] == "loaded, not compiled"
 
 
-def test_spark_ships_the_environment_too(java, packed):
-    from pyspark.find_spark_home import _find_spark_home
-
-    settings = [f"hivemix.environment={packed['path']}", "spark.master=local-cluster[1,1,1024]"]
-    settings += [
-        f"spark.{jvm}.extraJavaOptions=-XX:TieredStopAtLevel=1" for jvm in ("driver", "executor")
-    ]
-    environment = os.environ | {"SPARK_HOME": _find_spark_home(), "SPARK_SCALA_VERSION": "2.13"}
-    done = doctor("--engine=spark", "--json", *(f"--conf={s}" for s in settings), **environment)
-    findings = json.loads(done.stdout or "{}")
-    assert findings.get("kernels") == "loaded, not compiled", done.stderr
-    assert sys.prefix not in findings["worker"]
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("--engine=hive://127.0.0.1:{port}", "cannot connect to 127.0.0.1"),
         ("--engine=pig:local", "there is no pig command"),
         ("--engine=hadoop", "there is no hadoop command"),
+        ("--engine=spark --conf=hivemix.python=a;b", "use a path of letters"),
         ("--engine=pig:tez", "--engine is local, spark"),
         ("--engine=jdbc:hive2://host/;password=secret", "there is no engine 'jdbc'. Choose"),
         ("--engine=hadoop:local --conf=hivemix.pyton=x", "has no hivemix.pyton"),

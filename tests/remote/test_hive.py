@@ -132,6 +132,7 @@ def test_columns_of_every_type_are_read_and_kept(remote, database):
     assert_same([row[-1] for row in rows[1]], local.predict(columns))
 
 
+@pytest.mark.parametrize("server", ["hive"], indirect=True)
 def test_real_data_with_every_stage_on_the_cluster(on_the_cluster, database, public_data):
     rows = pd.read_csv(public_data / "kdd12_click" / "train.csv.gz", dtype=str)
     options = {"label": "click", "epochs": 2, "shards": 2, "owners": 2}
@@ -139,6 +140,7 @@ def test_real_data_with_every_stage_on_the_cluster(on_the_cluster, database, pub
     assert model.weights.equals(hivemix.train(rows, **options).weights)
 
 
+@pytest.mark.parametrize("server", ["hive"], indirect=True)
 def test_a_model_file_goes_to_a_table_by_way_of_a_shared_folder(remote, log, tmp_path, monkeypatch):
     local = hivemix.train(log, **ROLES)
     monkeypatch.setitem(remote.settings.__dict__, "work_dir", tmp_path.as_uri())

@@ -1,7 +1,9 @@
 """The `.pig` files, run by hand in both of Pig's modes, against slow and obvious Python."""
 
+import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
 import numpy as np
@@ -31,15 +33,19 @@ def run_scripts(mode, home, log):
         given |= {"PYTHON": sys.executable, "SHARDS": 2}
         command = ["pig", "-x", mode, "-logfile", log]
         command += [word for pair in given.items() for word in ("-param", "{}={}".format(*pair))]
-        done = subprocess.run([*command, script], cwd=files("pig_scripts"), capture_output=True)
+        folder = shutil.copytree(files("pig_scripts"), log.with_name(script))  # one each
+        done = subprocess.run([*command, script], cwd=folder, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()[-3000:]
 
     dealt = {"examples": "examples", "shard_features": "shard_features"}
-    pig("train.pig", data="data", weights="weights")
-    pig("mix.pig", weights="weights", model="first")
-    pig("examples.pig", data="data", **dealt)
-    pig("ipm_epoch.pig", previous="first", model="second", **dealt)
-    pig("score.pig", data="data", model="second", predictions="scores")
+    with ThreadPoolExecutor(1) as beside:  # a small job on YARN mostly waits
+        dealing = beside.submit(pig, "examples.pig", data="data", **dealt)
+        pig("train.pig", data="data", weights="weights")
+        pig("mix.pig", weights="weights", model="first")
+        dealing.result()
+        scoring = beside.submit(pig, "score.pig", data="data", model="first", predictions="scores")
+        pig("ipm_epoch.pig", previous="first", model="second", **dealt)
+        scoring.result()
 
 
 def read(folder):
@@ -76,7 +82,7 @@ def test_training_mixing_an_ipm_epoch_and_scoring(request, name, rows, tmp_path)
     expected = averaged([adagrad(hand, first, shard, 2) for shard, hand in enumerate(hands)])
     assert second == pytest.approx(expected, abs=1e-5)
 
-    margins = [sum(second[name] * x for name, x in row.items()) for row, _ in with_bias(rows)]
+    margins = [sum(first[name] * x for name, x in row.items()) for row, _ in with_bias(rows)]
     found = sorted((int(row_id), float(p)) for row_id, p in read(tmp_path / "scores"))
     np.testing.assert_allclose([p for _, p in found], expit(margins), atol=1e-9)
 

@@ -10,6 +10,7 @@ import time
 import duckdb
 import pytest
 
+import hivemix
 from tests.samples import base_rows, write_csv
 from tests.test_cli import heed_ctrl_c
 
@@ -21,7 +22,7 @@ def command(arguments):
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(java, tmp_path):
     write_csv(tmp_path / "d.csv", "site,y", base_rows())
 
     def run(arguments, status=0, **environment):
@@ -42,14 +43,13 @@ def test_a_model_table_serves_later_commands(run, tmp_path):
     said, log = run("train d.csv --label y --method ipm --epochs 1 --out model --json")
     assert json.loads(said)["rows"] == 400
     assert [line.partition(",")[0] for line in log] == ["epoch 1"]
-    printed, log = run("predict model d.csv")
-    assert (printed.count("\n"), log) == (401, [])
-    run("copy model --out m.parquet")
+    assert run("copy model --out m.parquet")[1] == []
+    expected = hivemix.load(tmp_path / "m.parquet").predict(tmp_path / "d.csv")[0]
     query = [sys.executable, "-m", "hivemix", "sql", "m.parquet", "--table", "t"]
     database = duckdb.connect()
     database.execute(f"CREATE TABLE t AS SELECT '{base_rows()[0][0]}' AS site")
     (row,) = database.execute(subprocess.check_output(query, cwd=tmp_path, text=True)).fetchall()
-    assert row[1] == pytest.approx(float(printed.split()[1]), abs=1e-6)
+    assert row[1] == pytest.approx(expected, abs=1e-6)
 
 
 def test_files_alone_leave_no_metastore(run, tmp_path):

@@ -2,8 +2,9 @@
 
 import re
 import secrets
+import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -14,6 +15,7 @@ from pyspark.sql import SparkSession
 
 from hivemix_core.worker import step_failed
 from orchestrator.engines.remote.remedies import NO_PYTHON
+from orchestrator.engines.spark import rdds
 
 SPARK_ERRORS = (Py4JError, PySparkException, ConnectionError)
 _REMEDIES = {
@@ -62,9 +64,18 @@ def to_its_end(spark: SparkSession, tag: str, statement: str) -> list[Any]:
         try:
             return rows.result()
         finally:
-            while not rows.done():
-                spark.sparkContext.cancelJobsWithTag(tag)
-                wait([rows], timeout=0.1)
+            if not rows.done():
+                _cancel(spark.sparkContext, tag, rows)
+
+
+def _cancel(context: SparkContext, tag: str, query: Future[Any]) -> None:
+    while not query.done():
+        context.cancelJobsWithTag(tag)
+        wait([query], timeout=0.1)
+    # Its tasks outlast it, and would make their table's folder again. Others' tasks may run on.
+    deadline = time.monotonic() + 10
+    while rdds.running_tasks(context) and time.monotonic() < deadline:
+        time.sleep(0.1)
 
 
 def reason(error: BaseException) -> str:

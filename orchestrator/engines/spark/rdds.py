@@ -39,6 +39,11 @@ def to_frame(spark: SparkSession, rdd: RDD[Any]) -> DataFrame:
     return DataFrame(dataset.toDF(), spark)
 
 
+def running_tasks(context: SparkContext) -> int:
+    executors = context._jsc.sc().statusTracker().getExecutorInfos()
+    return sum(executor.numRunningTasks() for executor in executors)
+
+
 def _from_jvm(java_rdd: Any, context: SparkContext) -> RDD[Any]:
     return RDD(java_rdd, context, context.serializer)
 
