@@ -24,7 +24,7 @@ _HIVEMALL = (
     ("logress", ""),
     *(
         ("train_classifier", f"{_ADAGRAD} -eta0 {rate} -iters {passes}")
-        for rate, passes in ((0.1, 1), (0.15, 1), (0.07, 2))
+        for rate, passes in ((0.15, 1), (0.2, 1), (0.07, 2))
     ),
 )
 
