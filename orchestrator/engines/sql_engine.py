@@ -13,6 +13,7 @@ from orchestrator.engines.base import Engine
 from orchestrator.sql.names import Name
 
 Row = Sequence[Any]
+_SPARK_ALIASES = {"mapreduce.job.reduces": "spark.sql.shuffle.partitions"}
 
 
 class SqlEngine(Engine):
@@ -58,6 +59,14 @@ class SqlEngine(Engine):
     @cached_property
     def _naming(self) -> tuple[str, "itertools.count[int]"]:
         return secrets.token_hex(5), itertools.count(1)
+
+
+def split_settings(script: Sequence[str], dialect: str) -> tuple[dict[str, str], list[str]]:
+    """What a script SETs, under the dialect's own names; and its other statements."""
+    aliases = _SPARK_ALIASES if dialect == "spark" else {}
+    pairs = (line.removeprefix("SET ").split("=", 1) for line in script if line[:4] == "SET ")
+    settings = {aliases.get(key, key): value for key, value in pairs}
+    return settings, [line for line in script if line[:4] != "SET "]
 
 
 def check_table_source(source: Source, name: str) -> None:

@@ -17,7 +17,7 @@ from orchestrator.engines.hive.address import Address
 from orchestrator.engines.hive.connection import NETWORK_ERRORS, connect
 from orchestrator.engines.hive.sign_in import password_for
 from orchestrator.engines.remote.remedies import deepest_cause, failure
-from orchestrator.engines.sql_engine import Row
+from orchestrator.engines.sql_engine import Row, split_settings
 from orchestrator.sql.names import Name
 from orchestrator.sql.scripts import chore
 
@@ -27,7 +27,6 @@ _UNDER_WAY = (
     TOperationState.PENDING_STATE,
     TOperationState.RUNNING_STATE,
 )
-_SPARK_ALIASES = {"mapreduce.job.reduces": "spark.sql.shuffle.partitions"}
 
 
 class Session:
@@ -115,17 +114,14 @@ class Session:
             raise
 
     def _run(self, script: Sequence[str]) -> Any:
-        pairs = (line.removeprefix("SET ").split("=", 1) for line in script if line[:4] == "SET ")
-        if wanted := dict(pairs):  # statements with none do not depend on any
+        wanted, (*others, last) = split_settings(script, self._dialect)
+        if wanted:  # statements with none do not depend on any
             self._change(wanted)
-        *others, last = (line for line in script if line[:4] != "SET ")
         for statement in others:
             self._execute(statement).close()
         return self._execute(last)
 
     def _change(self, wanted: dict[str, str]) -> None:
-        if self._dialect == "spark":
-            wanted = {_SPARK_ALIASES.get(key, key): value for key, value in wanted.items()}
         for key in self._changed.keys() - wanted:
             again = f"SET {key}={self._conf[key]}" if key in self._conf else f"RESET {key}"
             self._execute(again).close()

@@ -20,7 +20,7 @@ from orchestrator.engines.spark import bundles, rdds, session, tasks
 from orchestrator.engines.spark.bundles import Bundle, Made, Remote
 from orchestrator.engines.spark.dataset import frame_of, read_frame
 from orchestrator.engines.spark.failures import SPARK_ERRORS, step_on, to_its_end
-from orchestrator.engines.sql_engine import Row, SqlEngine
+from orchestrator.engines.sql_engine import Row, SqlEngine, split_settings
 from orchestrator.progress import Progress
 from orchestrator.sql.names import Name
 from orchestrator.sql.quoting import quote
@@ -30,7 +30,6 @@ CLIENT_LIMIT = "spark.hivemix.clientBytes"
 _TASK_BYTES = 1 << 30  # on a cluster that does not say what a Python worker may use
 # With any other limit, Spark measures the whole Arrow batch after each row that it adds.
 _UNMEASURED_BATCHES = {"spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1)}
-_SETTING_ALIASES = {"mapreduce.job.reduces": "spark.sql.shuffle.partitions"}
 
 
 class SparkEngine(RemoteEngine, SqlEngine):
@@ -102,10 +101,9 @@ class SparkEngine(RemoteEngine, SqlEngine):
             remote.bundle.release(remote.name)
 
     def submit(self, step: str, script: Sequence[str]) -> list[Row]:
-        pairs = (line.removeprefix("SET ").split("=", 1) for line in script if line[:4] == "SET ")
-        settings = {_SETTING_ALIASES.get(key, key): value for key, value in pairs}
+        settings, statements = split_settings(script, self.dialect)
         with step_on(self.context, step) as tag, session.changed(self.spark, settings):
-            return [to_its_end(self.spark, tag, line) for line in script if line[:4] != "SET "][-1]
+            return [to_its_end(self.spark, tag, line) for line in statements][-1]
 
     def read_weights(self, step: str, query: str) -> str:
         with step_on(self.context, step):
