@@ -1,0 +1,113 @@
+"""The commands that apply a model to rows."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from hivemix.commands.options import (
+    Clicks,
+    Conf,
+    Data,
+    Decimal,
+    EngineName,
+    Format,
+    Impressions,
+    Json,
+    Label,
+    Memory,
+    ModelName,
+    Overwrite,
+    Separator,
+    Shards,
+    Threads,
+    Weight,
+    Where,
+)
+from hivemix.commands.running import opened_model, show
+
+
+def predict(
+    context: typer.Context,
+    model: ModelName,
+    data: Data,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help=".csv, .tsv, .parquet or a table. Default: print CSV."),
+    ] = None,
+    overwrite: Overwrite = False,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COLS", help="Columns to copy, or VW's 'tag'.")
+    ] = None,
+    where: Where = None,
+    format: Format = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    engine: EngineName = "local",
+    conf: Conf = None,
+    shards: Shards = None,
+    threads: Threads = None,
+    memory: Memory = None,
+) -> None:
+    """Write the probability of label 1 for each row, in order."""
+    with opened_model(context) as (loaded, options):
+        options["keep"] = ",".join(keep or ())
+        if out in (None, "-"):
+            options["out"] = sys.stdout.buffer
+            options["progress"] &= not sys.stdout.isatty()
+        loaded.write_predictions(data, **options)
+
+
+def evaluate(
+    context: typer.Context,
+    model: ModelName,
+    data: Data,
+    as_json: Json = False,
+    label: Label = None,
+    weight: Weight = None,
+    clicks: Clicks = None,
+    impressions: Impressions = None,
+    where: Where = None,
+    format: Format = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    engine: EngineName = "local",
+    conf: Conf = None,
+    shards: Shards = None,
+    threads: Threads = None,
+    memory: Memory = None,
+) -> None:
+    """Measure log loss and AUC. The outcome's columns default to those of training."""
+    from hivemix.summaries import evaluation_lines
+
+    with opened_model(context) as (loaded, options):
+        result = loaded.evaluate(data, **options)
+    show(as_json, result, evaluation_lines(result))
+
+
+def sql(
+    context: typer.Context,
+    model: ModelName,
+    table: Annotated[str, typer.Option(metavar="NAME", help="The table of rows to score.")],
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COLS", help="Columns to copy. Default: all.")
+    ] = None,
+    dialect: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="duckdb, spark or hive. Default: that of --engine."),
+    ] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="Where the query finds the model.")
+    ] = None,
+    features: Annotated[
+        str, typer.Option(metavar="COL", help="The feature array, for a LIBSVM or VW model.")
+    ] = "features",
+    engine: EngineName = "local",
+    conf: Conf = None,
+) -> None:
+    """Print a query that scores a table as `predict` does, with no Python."""
+    with opened_model(context) as (loaded, options):
+        dialect = dialect or getattr(options["engine"], "dialect", None)
+        kept = ",".join(keep or ())
+        query = loaded.sql(table, kept, dialect=dialect, weights=weights, features=features)
+    sys.stdout.buffer.write(f"{query}\n".encode())  # names must not be escaped to suit a terminal

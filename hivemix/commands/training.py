@@ -1,0 +1,92 @@
+"""`hivemix train`."""
+
+from typing import Annotated
+
+import typer
+
+import hivemix
+from hivemix.commands.options import (
+    Clicks,
+    Conf,
+    Data,
+    Decimal,
+    EngineName,
+    Format,
+    Impressions,
+    Json,
+    Label,
+    Memory,
+    Overwrite,
+    Separator,
+    Shards,
+    Threads,
+    Weight,
+    Where,
+    option,
+)
+from hivemix.commands.running import options_of, show
+
+
+def train(
+    context: typer.Context,
+    data: Data,
+    out: Annotated[str, typer.Option(metavar="MODEL", help="The Parquet file or table to write.")],
+    overwrite: Overwrite = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the HiveQL or Pig that a run would submit.")
+    ] = False,
+    as_json: Json = False,
+    label: Label = None,
+    weight: Weight = None,
+    clicks: Clicks = None,
+    impressions: Impressions = None,
+    ignore: Annotated[list[str] | None, option("Columns", "COLS", "Not features.")] = None,
+    categorical: Annotated[list[str] | None, option("Columns", "COLS", "Only categories.")] = None,
+    numeric: Annotated[list[str] | None, option("Columns", "COLS", "Only quantities.")] = None,
+    cross: Annotated[
+        list[str] | None, option("Columns", "A,B", "Add combinations of values. May be repeated.")
+    ] = None,
+    day_first: Annotated[
+        bool | None,
+        option("Columns", None, "For dates like 01/02/2024.", "--day-first/--month-first"),
+    ] = None,
+    method: Annotated[str, option("Learning", "NAME", "lbfgs or ipm.")] = "lbfgs",
+    learner: Annotated[str, option("Learning", "NAME", "The loss.")] = "logistic",
+    epochs: Annotated[
+        int | None, option("Learning", "N", "Passes over the data. Default: until converged.")
+    ] = None,
+    l2: Annotated[
+        float | None, option("Learning", "X", "The penalty, LIBLINEAR's 1/C. Default: chosen.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None,
+        option("Learning", "X", "The step size of SGD. Default: 0.1, less for long rows."),
+    ] = None,
+    seed: Annotated[int, option("Learning", "N", "For dealing, shuffling and holding out.")] = 0,
+    where: Where = None,
+    format: Format = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    engine: EngineName = "local",
+    conf: Conf = None,
+    shards: Shards = None,
+    owners: Annotated[
+        int | None, option("Running", "N", "Parts of the model. Default: by size.")
+    ] = None,
+    threads: Threads = None,
+    memory: Memory = None,
+) -> None:
+    """Train a model, and say how good it is on rows that it had not seen."""
+    from hivemix.summaries import epoch_lines, training_lines
+
+    options = options_of(context)
+    for role in ("ignore", "categorical", "numeric"):
+        options[role] = ",".join(options[role] or ())
+    options["cross"] = [names.split(",") for names in cross or ()]
+    options["progress"] |= engine != "local"  # a long job's log should show its epochs
+    model = hivemix.train(data, **options)
+    if dry_run:
+        print(model)
+    else:
+        lines = [f"Wrote {out}.", *epoch_lines(model), *training_lines(model.summary)]
+        show(as_json, model.summary, lines)

@@ -1,0 +1,43 @@
+"""The commands that prepare and check a cluster's workers."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hivemix.commands.options import (
+    Conf,
+    EngineName,
+    Json,
+)
+from hivemix.commands.running import options_of, show
+
+
+def doctor(
+    context: typer.Context, as_json: Json = False, engine: EngineName = "local", conf: Conf = None
+) -> None:
+    """Run a tiny job on an engine, and name what is wrong and the remedy."""
+    from hivemix.places import engine_for
+    from orchestrator.doctor import examine
+
+    findings = {}
+    with engine_for(None, engine, conf=options_of(context)["conf"]) as opened:
+        for subject, finding in examine(opened):
+            findings[subject] = finding
+            if not as_json:
+                print(f"{subject:8} {finding}", flush=True)
+    show(as_json, findings, ["The engine works."])
+
+
+def pack_env(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The .tar.gz to write.")],
+    as_json: Json = False,
+) -> None:
+    """Pack Python, hivemix and its compiled kernels, for workers that have none of them."""
+    from hivemix.progress_bars import progress_display
+    from orchestrator.environment import pack_environment
+
+    with progress_display(sys.stderr.isatty()) as bars:
+        facts = pack_environment(out.expanduser(), bars)
+    show(as_json, facts, [f"Wrote {out}. Ship it with --conf hivemix.environment={out}"])
