@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hivemix_core.errors import HivemixError
 
 _WHOLE_RANGES = {"epochs": (1, 100_000), "shards": (1, 100_000), "owners": (1, 10_000)}
-_WHOLE_RANGES["seed"] = (0, 2**32 - 1)
+_WHOLE_RANGES |= {"seed": (0, 2**32 - 1), "bags": (1, 10_000)}
 _REAL_RANGES = {"l2": (0, 1e30), "learning_rate": (1e-9, 100)}
 
 
@@ -22,6 +22,8 @@ class Options:
     shards: int | None = None
     owners: int | None = None
     seed: int = 0
+    mix: str | None = None
+    bags: int | None = None
 
     def __post_init__(self) -> None:
         for name, (low, high) in _WHOLE_RANGES.items():

@@ -9,7 +9,7 @@ from numba import uint64
 
 from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import KeyIndex, keys_of
-from hivemix_core.features.terms import BIAS, TEXT, Terms
+from hivemix_core.features.terms import BIAS, TEXT, Terms, starts_of
 from hivemix_core.jit import (
     Array,
     Floats,
@@ -29,6 +29,13 @@ class Block(NamedTuple):
     starts: Array  # int64
     ids: Array  # uint32
     values: Array  # float32; empty when all are 1
+
+    def rows(self, wanted: Array) -> "Block":
+        """Those that a mask marks."""
+        sizes = np.diff(self.starts)
+        terms = np.repeat(wanted, sizes)
+        values = self.values[terms] if len(self.values) else self.values
+        return Block(starts_of(sizes[wanted]), self.ids[terms], values)
 
 
 class BlockBuilder:

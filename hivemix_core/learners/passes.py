@@ -13,7 +13,7 @@ from numba import uint64
 from hivemix_core.features.block import Block
 from hivemix_core.intrinsics import add_four, prefetch
 from hivemix_core.jit import Array, Doubles, Floats, Ids, Offsets, OutDoubles, helper, kernel
-from hivemix_core.learners import logistic
+from hivemix_core.learners import losses
 
 _ROWS_AT_ONCE = 128  # their features stay in the cache from the margins to the sums
 _LOOKAHEAD = 128  # terms
@@ -34,17 +34,31 @@ def new_table(features: int, width: int) -> Array:
 
 
 def margins(block: Block, table: Array) -> Array:
-    out = np.empty(len(block.starts) - 1)
-    _all_margins(*block, table.ravel(), out)
+    """Row by row, a margin for each model."""
+    width = table.shape[1] // 2
+    out = np.empty((len(block.starts) - 1) * width)
+    _all_margins(*block, table.ravel(), width, out)
     return out
 
 
-def add_sums(block: Block, table: Array, what: int, fitted: Masses, judged: Masses) -> Array:
+def scatter(block: Block, table: Array, amounts: Array, square: bool = False) -> None:
+    """Add to each feature's sums its rows' `amounts`, times its values or their squares."""
+    _scatter_all(*block, table.ravel(), table.shape[1] // 2, amounts, square)
+
+
+def derive(margins: Array, masses: Masses, what: int, loss: int = losses.LOGISTIC) -> float:
+    """Turn one model's margins into the loss's slopes or curvatures. Returns the loss."""
+    return _derive_all(margins, *masses, what, loss)
+
+
+def add_sums(
+    block: Block, table: Array, what: int, fitted: Masses, judged: Masses, loss: int
+) -> Array:
     """Add to the table's sums. Returns two rows: each model's loss on `fitted` and on `judged`."""
     width = table.shape[1] // 2
-    losses, scratch = np.zeros(2 * width), np.empty(_ROWS_AT_ONCE * (width + 1))
-    _add_sums(*block, *fitted, *judged, what, width, table.ravel(), scratch, losses)
-    return losses.reshape(2, width)
+    totals, scratch = np.zeros(2 * width), np.empty(_ROWS_AT_ONCE * (width + 1))
+    _add_sums(*block, *fitted, *judged, what, loss, width, table.ravel(), scratch, totals)
+    return totals.reshape(2, width)
 
 
 @helper
@@ -94,24 +108,51 @@ def _derive(
     judged_positives: Array,
     judged_negatives: Array,
     what: int,
+    loss: int,
 ) -> tuple[float, float]:
     """Turn one model's margins into derivatives of the loss, and return its two losses."""
     fitted = judged = 0.0
     for i in range(len(margins)):
-        seen = logistic.outlook(margins[i])
-        fitted += logistic.loss(seen, positives[i], negatives[i])
-        judged += logistic.loss(seen, judged_positives[i], judged_negatives[i])
-        slope = logistic.slope(seen, positives[i], negatives[i])
-        curvature = logistic.curvature(seen, positives[i], negatives[i])
+        seen = losses.hinge(margins[i]) if loss == losses.HINGE else losses.logistic(margins[i])
+        fitted += losses.loss(seen, positives[i], negatives[i])
+        judged += losses.loss(seen, judged_positives[i], judged_negatives[i])
+        slope = losses.slope(seen, positives[i], negatives[i])
+        curvature = losses.curvature(seen, positives[i], negatives[i])
         margins[i] = slope if what == GRADIENT else curvature
     return fitted, judged
 
 
 @kernel
 def _all_margins(
-    starts: Offsets, ids: Ids, values: Floats, table: Doubles, out: OutDoubles
+    starts: Offsets, ids: Ids, values: Floats, table: Doubles, width: int, out: OutDoubles
 ) -> None:
-    _gather(starts, ids, values, table, 1, out)
+    if width == 1:
+        _gather(starts, ids, values, table, 1, out)
+    else:
+        _gather(starts, ids, values, table, width, out)
+
+
+@kernel
+def _scatter_all(
+    starts: Offsets,
+    ids: Ids,
+    values: Floats,
+    table: OutDoubles,
+    width: int,
+    amounts: Doubles,
+    square: bool,
+) -> None:
+    if width == 1:
+        _scatter(starts, ids, values, table, 1, amounts, square)
+    else:
+        _scatter(starts, ids, values, table, width, amounts, square)
+
+
+@kernel
+def _derive_all(
+    margins: OutDoubles, positives: Floats, negatives: Floats, what: int, loss: int
+) -> float:
+    return _derive(margins, positives, negatives, positives, negatives, what, loss)[0]
 
 
 @kernel
@@ -124,10 +165,11 @@ def _add_sums(
     judged_positives: Floats,
     judged_negatives: Floats,
     what: int,
+    loss: int,
     width: int,
     table: OutDoubles,
     scratch: OutDoubles,
-    losses: OutDoubles,
+    totals: OutDoubles,
 ) -> None:
     square = what == SECOND_MOMENT
     for first in range(0, len(positives), _ROWS_AT_ONCE):
@@ -146,9 +188,9 @@ def _add_sums(
         for k in range(width):
             for i in range(rows):
                 one_model[i] = scratch[uint64(i * width + k)]
-            fitted, judged = _derive(one_model, *masses, *judged_masses, what)
-            losses[k] += fitted
-            losses[width + k] += judged
+            fitted, judged = _derive(one_model, *masses, *judged_masses, what, loss)
+            totals[k] += fitted
+            totals[width + k] += judged
             for i in range(rows):
                 scratch[uint64(i * width + k)] = one_model[i]
         if width == 1:

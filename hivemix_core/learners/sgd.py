@@ -20,7 +20,7 @@ from hivemix_core.jit import (
     helper,
     kernel,
 )
-from hivemix_core.learners import logistic
+from hivemix_core.learners import losses
 
 PRIOR = 2.0  # the squared-gradient mass that every weight starts with
 _RATE = 0.1
@@ -125,8 +125,8 @@ def _learn_row(
     margin = state[0]
     for j in range(len(ids)):
         margin += state[two * ids[j]] * values[j] if len(values) else state[two * ids[j]]
-    seen = logistic.outlook(np.float64(margin))
-    slope = float32(logistic.slope(seen, positives, negatives) * per_weight)
+    seen = losses.logistic(np.float64(margin))
+    slope = float32(losses.slope(seen, positives, negatives) * per_weight)
     state[1] += slope * slope
     state[0] -= rate * slope / math.sqrt(float32(PRIOR) + state[1])
     for j in range(len(ids)):
@@ -136,7 +136,7 @@ def _learn_row(
             gradient += decay[ids[j]] * state[at]
         state[at + one] += gradient * gradient
         state[at] -= rate * gradient / math.sqrt(float32(PRIOR) + state[at + one])
-    return logistic.loss(seen, positives, negatives)
+    return losses.loss(seen, positives, negatives)
 
 
 @kernel

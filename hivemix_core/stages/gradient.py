@@ -51,7 +51,7 @@ def gradient(shard: int, inputs: Inputs, *, folds: int, moments: bool) -> Iterat
         table = weight_table(weights, models)
         table[0, :width] -= offsets[models, 0]
         for name, what in sums.items():
-            losses[:, models] = passes.add_sums(block, table, what, *masses)
+            losses[:, models] = passes.add_sums(block, table, what, *masses, 0)
             of_bias[name][models] = table[0, width:]
             for places, message in zip(routes.values(), messages, strict=True):
                 vectors.from_table(places, table.ravel(), message[name][models])

@@ -1,4 +1,4 @@
-"""The logistic loss. A row is `positives` events that happened and `negatives` that did not."""
+"""The losses of one row. A row is `positives` events that happened and `negatives` that did not."""
 
 import math
 
@@ -12,8 +12,12 @@ _EXP = np.array([1 / math.factorial(n) for n in range(12)])
 _ATANH = np.array([1 / (2 * n + 1) for n in range(14)])
 _LOG_2 = math.log(2)
 
-Outlook = tuple[float, float, float, float]
-"""At one margin: the chance of a positive, of a negative, and then the loss of each."""
+LOGISTIC, HINGE = range(2)
+
+Outlook = tuple[float, float, float, float, float]
+"""At one margin: how hard a negative and a positive pull, the loss of a positive and of a negative,
+and the curvature. For the logistic loss, each side pulls with the chance of the other.
+"""
 
 
 @helper
@@ -25,7 +29,7 @@ def _series(coefficients: Array, x: float) -> float:
 
 
 @helper
-def outlook(margin: float) -> Outlook:
+def logistic(margin: float) -> Outlook:
     """Each side is worked out by itself, since one minus the other would lose the small one."""
     size = abs(margin) if abs(margin) < 700 else 700.0
     halvings = np.int32(size * (1 / _LOG_2) + 0.5)
@@ -33,9 +37,17 @@ def outlook(margin: float) -> Outlook:
     ratio = small / (2.0 + small)
     least_loss = 2.0 * ratio * _series(_ATANH, ratio * ratio)  # log(1 + small)
     likely = 1.0 / (1.0 + small)
+    unlikely = small * likely
     if margin >= 0:
-        return likely, small * likely, least_loss, least_loss + margin
-    return small * likely, likely, least_loss - margin, least_loss
+        return likely, unlikely, least_loss, least_loss + margin, likely * unlikely
+    return unlikely, likely, least_loss - margin, least_loss, likely * unlikely
+
+
+@helper
+def hinge(margin: float) -> Outlook:
+    """Squared. The curvature is the one inside the margin: it only ever scales the steps."""
+    short, over = max(1.0 - margin, 0.0), max(1.0 + margin, 0.0)
+    return 2.0 * over, 2.0 * short, short * short, over * over, 2.0
 
 
 @helper
@@ -50,4 +62,4 @@ def slope(seen: Outlook, positives: float, negatives: float) -> float:
 
 @helper
 def curvature(seen: Outlook, positives: float, negatives: float) -> float:
-    return (positives + negatives) * seen[0] * seen[1]
+    return (positives + negatives) * seen[4]
