@@ -1,6 +1,8 @@
-"""Log loss and exact weighted AUC, in pieces that add up across shards."""
+"""Log loss, calibration and exact weighted AUC, in pieces that add up across shards."""
 
 import math
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +19,43 @@ def probabilities(margins: Array) -> Array:
     return exact.astype(np.float32).clip(_ABOVE_ZERO, _BELOW_ONE)
 
 
-def summed_log_loss(margins: Array, positives: Array, negatives: Array) -> float:
+def row_sums(margins: Array, positives: Array, negatives: Array) -> Iterator[tuple[str, Array]]:
+    """What each row adds to the sums that `rates_and_loss` and `rate_errors` are made from."""
+    masses = positives.astype(np.float64) + negatives
+    yield from (("positives", positives), ("negatives", negatives))
     softplus = np.logaddexp(0, margins)
-    return float(np.sum(positives * (softplus - margins) + negatives * softplus))
+    yield "loss", positives * (softplus - margins) + negatives * softplus
+    yield "predicted", (predicted := masses * probabilities(margins))
+    yield "absolute_error", (errors := np.abs(predicted - positives))
+    yield "squared_error", errors**2 / np.where(masses > 0, masses, 1)
+
+
+def rates_and_loss(sums: Mapping[str, float]) -> dict[str, Any]:
+    """A figure that would divide by zero is None."""
+    positives, negatives = sums["positives"], sums["negatives"]
+    weight = positives + negatives
+    entropy = weight * constant_log_loss(positives, negatives) if positives and negatives else 0
+    return {
+        "weight": weight,
+        "positive_rate": _ratio(positives, weight),
+        "predicted_rate": _ratio(sums["predicted"], weight),
+        "logloss": _ratio(sums["loss"], weight),
+        "normalised_entropy": _ratio(sums["loss"], entropy),
+        "calibration": _ratio(sums["predicted"], positives),
+    }
+
+
+def rate_errors(sums: Mapping[str, float]) -> dict[str, float]:
+    """The KDD Cup 2012's measures of how far each row's own rate is from its prediction."""
+    weight = sums["positives"] + sums["negatives"]
+    return {
+        "nwmae": sums["absolute_error"] / weight,
+        "wrmse": math.sqrt(sums["squared_error"] / weight),
+    }
+
+
+def _ratio(above: float, below: float) -> float | None:
+    return above / below if below else None
 
 
 def constant_log_loss(positives: float, negatives: float, rate: float | None = None) -> float:

@@ -93,14 +93,18 @@ class Scorer:
             positives, negatives, pairs = _merge_ranks(self.work.run("rank", uses_up=["tallies"]))
         if not positives + negatives > 0:
             raise HivemixError("there is nothing to evaluate: every row has weight 0.")
-        rate = self.settings["training"]["positive_rate"]
+        shards = [report["sums"] for report in reports]
+        sums = {name: total(shards, name) for name in shards[0]}
+        rate = self.settings["training"]["positive_rate"]  # None for an imported model
         return {
             "rows": dataset.rows,
-            "weight": positives + negatives,
-            "positive_rate": positives / (positives + negatives),
-            "logloss": total(reports, "loss") / (positives + negatives),
+            "outcome": "counts"
+            if target.clicks and dataset.layout not in TEXT_LAYOUTS
+            else "label",
+            **metrics.rates_and_loss(sums),
             "constant_logloss": metrics.constant_log_loss(positives, negatives, rate),
             "auc": pairs / (positives * negatives) if positives and negatives else None,
+            **metrics.rate_errors(sums),
         }
 
     @contextmanager

@@ -78,7 +78,7 @@ def evaluate(
     memory: Memory = None,
 ) -> None:
     """Measure log loss and AUC. The outcome's columns default to those of training."""
-    from hivemix.summaries import evaluation_lines
+    from hivemix.evaluation_text import evaluation_lines
 
     with opened_model(context) as (loaded, options):
         result = loaded.evaluate(data, **options)

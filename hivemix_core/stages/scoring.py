@@ -54,7 +54,8 @@ def score(shard: int, inputs: Inputs, *, rankers: int) -> Iterator[Record]:
     for ranker in range(rankers):
         parts = (column[destinations == ranker] for column in tallied)
         yield Record(ranker, "tallies", shard, dict(zip(_TALLY, parts, strict=True)))
-    yield report(shard, rows=len(scores), loss=metrics.summed_log_loss(scores, *masses))
+    sums = {name: float(each.sum(dtype=float)) for name, each in metrics.row_sums(scores, *masses)}
+    yield report(shard, rows=len(scores), sums=sums)
 
 
 def attach(shard: int, inputs: Inputs, *, layout: str, keep: list[str]) -> Iterator[Record]:
