@@ -16,6 +16,7 @@ from hivemix_core.errors import HivemixError
 FORMAT_VERSION = 1
 _METADATA_KEY = "hivemix"
 SCHEMA = pa.schema({"feature": pa.large_string(), "weight": pa.float64()})
+ENSEMBLE_SCHEMA = SCHEMA.insert(0, pa.field("modelid", pa.int32()))
 
 
 def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None:

@@ -7,8 +7,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Source
+from hivemix_core.model_file import SCHEMA
 from orchestrator.engines.base import Engine
 from orchestrator.sql.names import Name
 
@@ -27,8 +30,8 @@ class SqlEngine(Engine):
         """Run statements in turn, and return the last one's few rows. Any SET ends with them."""
 
     @abstractmethod
-    def read_weights(self, step: str, query: str) -> str:
-        """A query's features and weights, as a relation of kind `model` on the engine."""
+    def read_weights(self, step: str, query: str, schema: pa.Schema = SCHEMA) -> str:
+        """The query's columns that `schema` names, as a relation of kind `model` on the engine."""
 
     @abstractmethod
     def create_table(self, table: Name, relation: str, properties: dict[str, str]) -> None:

@@ -90,8 +90,8 @@ class HiveEngine(LineEngine, SqlEngine):
                 self.session.resources.add(add)
         return list(self.session.run(step, script))
 
-    def read_weights(self, step: str, query: str) -> str:
-        return self._read(step, Sql(query), SCHEMA, SCHEMA.names, "model")[0]
+    def read_weights(self, step: str, query: str, schema: pa.Schema = SCHEMA) -> str:
+        return self._read(step, Sql(query), schema, schema.names, "model")[0]
 
     def create_table(self, table: Name, relation: str, properties: dict[str, str]) -> None:
         job = self.job("store", [relation], parameters={})

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Needs, Source
+from hivemix_core.model_file import SCHEMA
 from hivemix_core.records import Record
 from orchestrator.engines.base import Dataset
 from orchestrator.engines.local import machine
@@ -105,9 +107,11 @@ class SparkEngine(RemoteEngine, SqlEngine):
         with step_on(self.context, step) as tag, session.changed(self.spark, settings):
             return [to_its_end(self.spark, tag, line) for line in statements][-1]
 
-    def read_weights(self, step: str, query: str) -> str:
+    def read_weights(self, step: str, query: str, schema: pa.Schema = SCHEMA) -> str:
         with step_on(self.context, step):
-            return self.keep_frame(self.spark.sql(query), {"feature": 0, "weight": 1}, "model")[0]
+            frame = self.spark.sql(query).select(*schema.names)
+            places = {name: place for place, name in enumerate(schema.names)}
+            return self.keep_frame(frame, places, "model")[0]
 
     def create_table(self, table: Name, relation: str, properties: dict[str, str]) -> None:
         name = self.work_name("view")
