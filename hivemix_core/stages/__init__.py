@@ -20,6 +20,7 @@ _MODULES = {
     "mixing": ["learn", "mix"],
     "owner": ["spread", "step", "sum_up", "export"],
     "gradient": ["hold_out", "gradient"],
+    "scored_rows": ["pack_to_score"],
     "scoring": ["load", "look_up", "score", "attach", "rank"],
 }
 
