@@ -4,14 +4,19 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 from hivemix_core import __version__
 from hivemix_core.errors import HivemixError
+from orchestrator import interrupts
 from orchestrator.checks import check_count
 from orchestrator.engines.sql_engine import Row, SqlEngine
 from orchestrator.sql.names import Name
 from orchestrator.sql.quoting import Value
 from orchestrator.sql.scripts import chore
+
+if TYPE_CHECKING:
+    from orchestrator.engines.spark.engine import SparkEngine
 
 
 @dataclass(frozen=True)
@@ -41,22 +46,27 @@ class Destination:
 
     def write(self, relation: str, rows: int, properties: dict[str, str] | None = None) -> None:
         """The old table is dropped only once the new one has been counted and has its name."""
-        engine, table = self.engine, self.table
-        fresh, aside = (table.beside(engine.work_name(purpose)) for purpose in ("new", "old"))
+        fresh = self.table.beside(self.engine.work_name("new"))
         try:
-            store(engine, relation, fresh, rows, properties)
-            self.check()
-            replacing = engine.find_table(table) is not None
-            try:
-                if replacing:
-                    do(engine, "rename", table=table, name=aside)
-                do(engine, "rename", table=fresh, name=table)
-            except BaseException:
-                if replacing and engine.find_table(table) is None:
-                    do(engine, "rename", table=aside, name=table)
-                raise
+            store(self.engine, relation, fresh, rows, properties)
+            with interrupts.held():
+                self._replace_with(fresh)
         except BaseException:
-            drop(engine, fresh)
+            drop(self.engine, fresh)
+            raise
+
+    def _replace_with(self, fresh: Name) -> None:
+        engine, table = self.engine, self.table
+        aside = table.beside(engine.work_name("old"))
+        self.check()
+        replacing = engine.find_table(table) is not None
+        try:
+            if replacing:
+                do(engine, "rename", table=table, name=aside)
+            do(engine, "rename", table=fresh, name=table)
+        except BaseException:
+            if replacing and engine.find_table(table) is None:
+                do(engine, "rename", table=aside, name=table)
             raise
         if replacing:
             drop(engine, aside)
@@ -80,7 +90,19 @@ def store(
 
 def drop(engine: SqlEngine, table: Name) -> None:
     """For our own tables. A failure here must not hide the job's result, or its error."""
-    with suppress(HivemixError):
-        if engine.find_table(table) is None:  # a CREATE that failed may have left its folder
-            do(engine, "claim_folder", table=table)
+    with interrupts.held(), suppress(HivemixError):
+        if engine.find_table(table) is not None:
+            do(engine, "drop", table=table)
+        else:
+            _remove_folder(engine, table)
+
+
+def _remove_folder(engine: SqlEngine, table: Name) -> None:
+    """A CREATE that failed may have left one."""
+    if engine.name == "spark":  # which will not claim a folder that holds a killed task's scraps
+        from orchestrator.engines.spark import session
+
+        session.remove_folder(cast("SparkEngine", engine).spark, table)
+    else:
+        do(engine, "claim_folder", table=table)
         do(engine, "drop", table=table)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hivemix_core.records import Record
+from orchestrator import interrupts
 from orchestrator.checks import Reports
 from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
@@ -57,8 +58,8 @@ class Workspace:
             yield from self.engine.collect(name)
 
     def drop(self, *kinds: str) -> None:
-        for kind in kinds:
-            for name in self.relations.pop(kind, []):
+        with interrupts.held():  # a name that is forgotten here can never be dropped later
+            for name in [name for kind in kinds for name in self.relations.pop(kind, [])]:
                 if name.startswith(_TABLE):
                     self._drop_table(_table_of(name))
                 else:

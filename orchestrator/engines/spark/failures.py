@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -14,10 +14,12 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from hivemix_core.worker import step_failed
+from orchestrator import interrupts
 from orchestrator.engines.remote.remedies import NO_PYTHON
 from orchestrator.engines.spark import rdds
 
 SPARK_ERRORS = (Py4JError, PySparkException, ConnectionError)
+_PATIENCE = 60  # seconds, for tasks that were told to stop
 _REMEDIES = {
     r"No module named '(orchestrator|hivemix_core|hive_udfs|numba|numpy|pyarrow)": (
         f"Install hivemix for the workers' Python. {NO_PYTHON}"
@@ -41,15 +43,16 @@ def step_on(context: SparkContext, step: str) -> Iterator[str]:
     tag = f"hivemix-{secrets.token_hex(5)}"
     try:
         before = context.getLocalProperty("spark.job.description")
-        context.setJobDescription(f"hivemix {step}")
-        context.addJobTag(tag)
         try:
+            context.setJobDescription(f"hivemix {step}")
+            context.addJobTag(tag)
             yield tag
         except KeyboardInterrupt:
-            context.cancelJobsWithTag(tag)
+            with suppress(*SPARK_ERRORS):
+                context.cancelJobsWithTag(tag)
             raise
         finally:
-            with suppress(*SPARK_ERRORS):
+            with interrupts.held(), suppress(*SPARK_ERRORS):
                 context.removeJobTag(tag)
                 context.setLocalProperty("spark.job.description", before)  # type: ignore[arg-type]
     except SPARK_ERRORS as error:
@@ -57,25 +60,26 @@ def step_on(context: SparkContext, step: str) -> Iterator[str]:
 
 
 def to_its_end(spark: SparkSession, tag: str, statement: str) -> list[Any]:
-    """If interrupted, wait for the JVM to give up, or it could create a table after our DROP."""
-    run = inheritable_thread_target(spark)(lambda: spark.sql(statement).collect())
-    with ThreadPoolExecutor(1) as thread:
+    """However it ends, nothing of it still runs that could write to a table after our DROP."""
+    context = spark.sparkContext
+    with interrupts.held() as interrupted, ThreadPoolExecutor(1) as thread:
+        run = inheritable_thread_target(spark)(lambda: spark.sql(statement).collect())
         rows = thread.submit(run)
-        try:
-            return rows.result()
-        finally:
-            if not rows.done():
-                _cancel(spark.sparkContext, tag, rows)
+        while not wait([rows], timeout=0.1).done:
+            if interrupted:  # each time, since a query starts one job after another
+                context.cancelJobsWithTag(tag)
+        if rows.exception():
+            with suppress(*SPARK_ERRORS):
+                _outlast_tasks(context, tag)
+        return rows.result()
 
 
-def _cancel(context: SparkContext, tag: str, query: Future[Any]) -> None:
-    while not query.done():
+def _outlast_tasks(context: SparkContext, tag: str) -> None:
+    """A query fails as soon as it has told its tasks to stop, which is before they do."""
+    deadline = time.monotonic() + _PATIENCE
+    while rdds.has_tasks(context, tag) and time.monotonic() < deadline:
         context.cancelJobsWithTag(tag)
-        wait([query], timeout=0.1)
-    # Its tasks outlast it, and would make their table's folder again. Others' tasks may run on.
-    deadline = time.monotonic() + 10
-    while rdds.running_tasks(context) and time.monotonic() < deadline:
-        time.sleep(0.1)
+        time.sleep(0.05)
 
 
 def reason(error: BaseException) -> str:

@@ -4,7 +4,7 @@ There, an RDD's elements are byte arrays, each a pickled list.
 """
 
 import functools
-from typing import Any
+from typing import Any, cast
 
 from pyspark import RDD, SparkContext
 from pyspark.sql import DataFrame, SparkSession
@@ -39,9 +39,26 @@ def to_frame(spark: SparkSession, rdd: RDD[Any]) -> DataFrame:
     return DataFrame(dataset.toDF(), spark)
 
 
-def running_tasks(context: SparkContext) -> int:
-    executors = context._jsc.sc().statusTracker().getExecutorInfos()
-    return sum(executor.numRunningTasks() for executor in executors)
+def has_tasks(context: SparkContext, tag: str) -> bool:
+    """Whether a job with this tag has any left, even ones that are being killed.
+
+    The scheduler knows. The status tracker hears late, and can say 0 while a task is starting.
+    """
+
+    def within(member: Any) -> bool:
+        if (pool := member.schedulableQueue()) is not None:
+            return any(map(within, pool.toArray()))
+        return tag in member.taskSet().properties().getProperty("spark.job.tags", "").split(",")
+
+    return within(context._jsc.sc().taskScheduler().rootPool())
+
+
+def remove_table_folder(spark: SparkSession, table: str) -> None:
+    """The folder that a managed table of this name would have."""
+    state, jvm = spark._jsparkSession.sessionState(), cast(Any, spark._jvm)
+    place = state.catalog().defaultTablePath(state.sqlParser().parseTableIdentifier(table))
+    folder = jvm.org.apache.hadoop.fs.Path(place)
+    folder.getFileSystem(state.newHadoopConf()).delete(folder, True)
 
 
 def _from_jvm(java_rdd: Any, context: SparkContext) -> RDD[Any]:

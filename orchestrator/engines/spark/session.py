@@ -18,8 +18,11 @@ from pyspark.find_spark_home import _find_spark_home
 from pyspark.sql import SparkSession
 
 from hivemix_core.errors import HivemixError
-from orchestrator.engines.spark import tasks
-from orchestrator.engines.spark.failures import SPARK_ERRORS, reason
+from orchestrator import interrupts
+from orchestrator.engines.spark import rdds, tasks
+from orchestrator.engines.spark.failures import SPARK_ERRORS, reason, step_on
+from orchestrator.sql.names import Name
+from orchestrator.sql.quoting import quote
 
 _PYTHON, _SHIPPED = "spark.pyspark.python", "./hivemix/bin/python"
 _DEFAULTS = {
@@ -110,15 +113,23 @@ def changed(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
     """The session may be the user's, so its settings are put back."""
     before = {key: spark.conf.get(key, None) for key in settings}
     try:
-        for key, value in settings.items():
-            spark.conf.set(key, value)
+        with interrupts.held():  # or the JVM might set one after we have put it back
+            for key, value in settings.items():
+                spark.conf.set(key, value)
         yield
     finally:
-        for key, old in before.items():
-            if old is None:
-                spark.conf.unset(key)
-            else:
-                spark.conf.set(key, old)
+        with interrupts.held():
+            for key, old in before.items():
+                if old is None:
+                    spark.conf.unset(key)
+                else:
+                    spark.conf.set(key, old)
+
+
+def remove_folder(spark: SparkSession, table: Name) -> None:
+    """Of a table that the catalog does not have."""
+    with step_on(spark.sparkContext, "drop"):
+        rdds.remove_table_folder(spark, quote(Name(table.parts[-2:]), "spark"))
 
 
 def quieten_pyspark() -> None:
