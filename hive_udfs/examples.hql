@@ -1,4 +1,5 @@
--- Deal the rows to shards, once, and list the features of each shard. IPM epochs read both tables.
+-- Deal the rows to shards, once, and list the features of each shard. IPM epochs read both tables,
+-- and bagging the first.
 --
 --   data            a table with a unique row_id from 0 to 10^12, features ARRAY<STRING> and a label
 --   shards          how many

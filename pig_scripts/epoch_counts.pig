@@ -1,4 +1,4 @@
--- What the scheduler adds to ipm_epoch.pig, to check the epoch: a row for each of the reports
+-- What the scheduler adds to ipm_epoch.pig or mix_members.pig, to check it: a row for each report
 -- that the script wrote, and one, with no report, for the weights.
 --
 --   COUNTS  the folder to create

@@ -1,4 +1,5 @@
--- Deal the rows to shards, once, and list the features of each shard. IPM epochs read both folders.
+-- Deal the rows to shards, once, and list the features of each shard. IPM epochs read both folders,
+-- and bagging the first.
 --
 --   DATA            rows, as load_rows in macros.pig has them, with unique row ids from 0 up
 --   SHARDS          how many

@@ -1,4 +1,4 @@
--- One epoch of Iterative Parameter Mixing: join, learn on each shard, average.
+-- One epoch of Iterative Parameter Mixing: join, learn on each shard, mix.
 -- The join gives a shard each of its weights once, however many of its rows hold the feature.
 --
 --   EXAMPLES, SHARD_FEATURES  from examples.pig
@@ -7,13 +7,14 @@
 --   MODEL                     the folder to create, of (feature, weight, shards)
 --   PYTHON                    a Python that has hivemix, on every worker
 --   OPTIONS                   for the script, such as -epoch 2
+--   MIX                       avg or vote
+%default MIX 'avg'
 %default PYTHON 'python3'
 %default OPTIONS '-epoch 2'
 IMPORT 'macros.pig';
 DEFINE sgd `$PYTHON sgd.py $OPTIONS` SHIP('sgd.py');
 
-examples = LOAD '$EXAMPLES'
-  AS (shard:int, row_id:long, label:chararray, weight:chararray, features:chararray);
+rows = load_examples('$EXAMPLES');
 shard_features = LOAD '$SHARD_FEATURES' AS (shard:int, feature:chararray);
 previous = load_weights('$PREVIOUS');
 
@@ -22,14 +23,9 @@ joined = JOIN previous BY feature, shard_features BY feature PARALLEL $SHARDS;
 starts = FOREACH joined GENERATE
   shard, -1L AS row_id, '\\N' AS label, '\\N' AS weight, '' AS features,
   CONCAT(previous::feature, ':', (chararray) previous::weight) AS weights;
-rows = FOREACH examples GENERATE *, '' AS weights;
 lines = UNION rows, starts;
 
-by_shard = GROUP lines BY shard PARALLEL $SHARDS;
-sent = FOREACH by_shard {
-  sorted = ORDER lines BY row_id;
-  GENERATE FLATTEN(sorted);
-};
+sent = in_shards(lines, $SHARDS);
 learned = STREAM sent THROUGH sgd AS (feature:chararray, weight:double);
-model = mix(learned, $SHARDS);
+model = mix_by_$MIX(learned, $SHARDS);
 STORE model INTO '$MODEL';

@@ -1,7 +1,7 @@
 -- Score rows by a join. A feature that the model lacks adds nothing, and no row is lost.
 --
 --   DATA         rows, as load_rows in macros.pig has them, with unique row ids
---   MODEL        from mix.pig or ipm_epoch.pig
+--   MODEL        from mix.pig, mix_members.pig or ipm_epoch.pig
 --   PREDICTIONS  the folder to create, of (row_id, prediction)
 --   TASKS        how many to run
 %default TASKS 1
@@ -11,12 +11,7 @@ IMPORT 'macros.pig';
 rows = load_rows('$DATA');
 model = load_weights('$MODEL');
 
--- A row with no features gets one that no model has, or FLATTEN would drop it.
-items = FOREACH rows GENERATE row_id,
-  FLATTEN(TOKENIZE((features IS NULL OR TRIM(features) == '' ? ':0' : features), ' ')) AS item;
-terms = FOREACH items GENERATE row_id,
-  REPLACE(item, ':.*', '') AS feature,
-  (item MATCHES '.*:.*' ? (double) REPLACE(item, '^[^:]*:', '') : 1.0) AS amount;
+terms = terms_of(rows);
 joined = JOIN terms BY feature LEFT OUTER, model BY feature;
 products = FOREACH joined GENERATE row_id, (weight IS NULL ? 0.0 : weight * amount) AS product;
 by_row = GROUP products BY row_id;

@@ -1,2 +1,2 @@
--- Plain rows, for ipm_epoch.pig to load.
+-- Plain rows, for ipm_epoch.pig or bagging.pig to load.
 STORE made INTO '$OUTPUT';

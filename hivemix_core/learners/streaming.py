@@ -1,13 +1,15 @@
-"""The SGD epoch of the relational plan: lines of examples in, `(feature, weight)` lines out."""
+"""The relational plan's learners: lines of examples in, lines of weights out."""
 
 import itertools
 import json
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from io import BufferedIOBase
 from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow.compute as pc
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.block import BlockBuilder
@@ -15,6 +17,7 @@ from hivemix_core.features.growing import Growing
 from hivemix_core.features.keys import KeyIndex, keys_of
 from hivemix_core.features.row_text import Lines, read_lines, weight_lines
 from hivemix_core.features.targets import Outcomes
+from hivemix_core.jit import Array
 from hivemix_core.learners.sgd import default_rate, row_size, sgd_epoch
 from hivemix_core.records import REPORT
 
@@ -22,48 +25,96 @@ _LINES_AT_ONCE = 1 << 16
 _LIKELY_ROWS = 1 << 22  # room that is never written costs nothing, and growing costs a copy
 
 
-def learn_stream(source: BufferedIOBase, out: BinaryIO, report: bool, **settings: Any) -> None:
-    """Learn from each shard in turn. With `report`, a trailer follows each shard's weights."""
-    for shard, lines in itertools.groupby(read_lines(source), lambda lines: lines.shard):
-        facts = _learn_shard(shard, lines, out, **settings)
-        if report:
-            write_trailer(out, shard=shard, **facts)
+class Shard:
+    """One shard's lines, packed. `given` has a weight to start from for each of `listed`."""
+
+    def __init__(self, number: int, batches: Iterable[Lines]) -> None:
+        builder = BlockBuilder(_LIKELY_ROWS, keep_names=True)
+        masses = Growing(np.float32, _LIKELY_ROWS), Growing(np.float32, _LIKELY_ROWS)
+        listed, given = KeyIndex(), Growing(np.float32)
+        for lines in batches:
+            if len(lines.positives):
+                builder.add([lines.features])
+                masses[0].extend(lines.positives)
+                masses[1].extend(lines.negatives)
+            given.extend(lines.weights.values[listed.add(keys_of(lines.weights.names))[1]])
+        assert builder.names
+        self.block, self.outcomes = builder.block(), Outcomes(masses[0].array(), masses[1].array())
+        self.number, self.rows = number, masses[0].size
+        self.names, self.index = builder.names.array(), builder.index
+        self.listed, self.given = listed.keys(), given.array()
 
 
-def write_trailer(out: BinaryIO, **facts: Any) -> None:
-    """It has the shape of a feature with a NULL weight, so it passes through the mixing query."""
-    out.write(f"{REPORT}{json.dumps(facts)}\t\\N\n".encode())
+class Stream(ABC):
+    """With `report`, a trailer follows each learner's weights."""
+
+    _TRAILER: str  # a feature with a NULL weight, so that it passes through the mixing query
+
+    def __init__(self, out: BinaryIO, report: bool) -> None:
+        self._out, self._report = out, report
+
+    def learn(self, source: BufferedIOBase, settings: dict[str, Any]) -> None:
+        for number, lines in itertools.groupby(read_lines(source), lambda lines: lines.shard):
+            shard = Shard(number, lines)
+            rate = settings["rate"] or default_rate(row_size(shard.block))
+            self._learn_shard(shard, **settings | {"rate": rate})
+            del shard  # before the next is read
+
+    def write_trailer(self, **facts: Any) -> None:
+        if self._report:
+            self._out.write(self._TRAILER.format(REPORT + json.dumps(facts)).encode())
+
+    @abstractmethod
+    def _learn_shard(self, shard: Shard, **settings: Any) -> None: ...
+
+    def _write_weights(self, shard: Shard, weights: Array, seen: Array, prefix: str = "") -> None:
+        if not np.isfinite(weights).all():  # an engine would read them as NULL, which avg() skips
+            raise HivemixError("the weights overflowed. Lower the learning rate.")
+        for first in range(0, len(seen), _LINES_AT_ONCE):
+            names = shard.names.take(some := seen[first : first + _LINES_AT_ONCE])
+            if prefix:
+                names = pc.binary_replace_slice(names, 0, 0, prefix)
+            self._out.write(weight_lines(names, weights[some]))
 
 
-def _learn_shard(
-    shard: int, batches: Iterable[Lines], out: BinaryIO, rate: float | None, **settings: Any
-) -> dict[str, Any]:
-    builder = BlockBuilder(_LIKELY_ROWS, keep_names=True)
-    masses = Growing(np.float32, _LIKELY_ROWS), Growing(np.float32, _LIKELY_ROWS)
-    listed, given = KeyIndex(), Growing(np.float32)
-    for lines in batches:
-        if len(lines.positives):
-            builder.add([lines.features])
-            masses[0].extend(lines.positives)
-            masses[1].extend(lines.negatives)
-        given.extend(lines.weights.values[listed.add(keys_of(lines.weights.names))[1]])
-    block, outcomes = builder.block(), Outcomes(masses[0].array(), masses[1].array())
-    assert builder.names
-    names, index = builder.names.array(), builder.index
+class SgdStream(Stream):
+    """Writes `feature, weight`."""
 
-    start, totals = np.zeros(index.size + 1, np.float32), outcomes.totals()
-    if totals["positives"] and totals["negatives"]:
-        start[0] = math.log(totals["positives"] / totals["negatives"])
-    start[index.find(listed.keys())] = given.array()
-    rate = rate or default_rate(row_size(block))
-    update, loss = sgd_epoch(shard, block, outcomes, start[:-1], rate=rate, **settings)
-    weights = (start[:-1] + update.change).astype(np.float32)
-    if not np.isfinite(weights).all():  # an engine would read them as NULL, which avg() skips
-        raise HivemixError("the weights overflowed. Lower the learning rate.")
+    _TRAILER = "{}\t\\N\n"
 
-    seen = np.flatnonzero(update.mass > 0)
-    for first in range(0, len(seen), _LINES_AT_ONCE):
-        some = seen[first : first + _LINES_AT_ONCE]
-        out.write(weight_lines(names.take(some), weights[some]))
-    rows = len(outcomes.positives)
-    return {"rows": rows, "loss": loss, "received": given.size, "emitted": len(seen)}
+    def _learn_shard(self, shard: Shard, **settings: Any) -> None:
+        start, totals = np.zeros(shard.index.size + 1, np.float32), shard.outcomes.totals()
+        if totals["positives"] and totals["negatives"]:
+            start[0] = math.log(totals["positives"] / totals["negatives"])
+        start[shard.index.find(shard.listed)] = shard.given
+        update, loss = sgd_epoch(shard.number, shard.block, shard.outcomes, start[:-1], **settings)
+        seen = np.flatnonzero(update.mass > 0)
+        self._write_weights(shard, (start[:-1] + update.change).astype(np.float32), seen)
+        counts = {"rows": shard.rows, "received": len(shard.given), "emitted": len(seen)}
+        self.write_trailer(shard=shard.number, loss=loss, **counts)
+
+
+class BaggingStream(Stream):
+    """Writes `modelid, feature, weight`."""
+
+    _TRAILER = "\\N\t{}\t\\N\n"
+
+    def _learn_shard(self, shard: Shard, **settings: Any) -> None:
+        from hivemix_core.learners.bagging import MOST_EPOCHS, Bagging  # SGD's tasks need none
+
+        if settings["epochs"] is None:
+            settings["epochs"] = MOST_EPOCHS
+        bagging = Bagging(**settings)
+        if min(bagging.bags, bagging.epochs) < 1 or not bagging.l2 >= 0:
+            raise HivemixError("-bags and -epochs are numbers from 1 up, and -l2 from 0 up.")
+        if len(shard.given):
+            raise HivemixError("bagging takes no weights to start from. Leave that field empty.")
+        for member in bagging.members(shard.number, shard.block, shard.outcomes, shard.index.size):
+            weights, seen = member.change.astype(np.float32), np.flatnonzero(member.mass > 0)
+            self._write_weights(shard, weights, seen, prefix=f"{member.modelid}\t")
+            kept = 1 + int(np.count_nonzero(weights[seen[1:]]))  # the bias comes first
+            counts = {"rows": shard.rows, "emitted": len(seen), "kept": kept}
+            self.write_trailer(modelid=member.modelid, facts=member.facts, **counts)
+
+
+STREAMS: dict[str, type[Stream]] = {"sgd": SgdStream, "bagging": BaggingStream}

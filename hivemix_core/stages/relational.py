@@ -27,6 +27,7 @@ def examples(
     target: dict[str, Any],
     rows: int,
     routes: list[int],
+    list_features: bool,
 ) -> Iterator[Record]:
     """Emit what `examples.hql` makes from a table of feature arrays, but from any layout."""
     reader = ExampleReader(layout, Recipe.from_plain(recipe), Target(**target))
@@ -50,7 +51,7 @@ def examples(
         outcome = {"row_id": row_ids.array()[some], "label": labels[some], "weight": weights[some]}
         features = feature_lists(block, spelled, start, start + step)
         yield record("examples", start, **outcome, features=features)
-    for start in range(0, len(names), _TERMS_AT_ONCE):
+    for start in range(0, len(names) if list_features else 0, _TERMS_AT_ONCE):
         some = slice(start, start + _TERMS_AT_ONCE)
         yield record("shard_features", start, feature=names[some], spelled=spelled[some])
     yield report(shard, features=len(names), **shard_facts(block, outcomes, reader))

@@ -44,7 +44,7 @@ def sections(file: str) -> dict[str, str]:
 
 
 def _piece(name: str, dialect: str) -> str:
-    pieces = sections("chores.hql") | sections("hive_engine.hql")
+    pieces = sections("chores.hql") | sections("hive_engine.hql") | sections("relational.hql")
     return pieces.get(f"{name}.{dialect}") or pieces[name]
 
 

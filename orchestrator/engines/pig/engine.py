@@ -1,4 +1,4 @@
-"""Running stages and the relational plan's epochs as Pig scripts."""
+"""Running stages and the relational plan as Pig scripts."""
 
 import re
 import shutil
