@@ -15,7 +15,7 @@ from hivemix_core.jit import Array
 
 
 class HivemixClassifier(ClassifierMixin, BaseEstimator):
-    """Binary logistic regression. The parameters are those of `hivemix.train`.
+    """A binary linear classifier. The parameters are those of `hivemix.train`.
 
     A matrix's columns are used as they are. A data frame's become features as a file's do, so it
     may hold text, ids, dates and missing values. `model_` is the fitted `hivemix.Model`.
@@ -29,7 +29,13 @@ class HivemixClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         l2: float | None = None,
+        l1: float | None = None,
+        learner: str = "logistic",
         method: str = "lbfgs",
+        mix: str | None = None,
+        bags: int | None = None,
+        min_count: int | None = None,
+        sample_negatives: float | None = None,
         epochs: int | None = None,
         learning_rate: float | None = None,
         categorical: Any = (),
@@ -40,7 +46,13 @@ class HivemixClassifier(ClassifierMixin, BaseEstimator):
         seed: int = 0,
     ) -> None:
         self.l2 = l2
+        self.l1 = l1
+        self.learner = learner
         self.method = method
+        self.mix = mix
+        self.bags = bags
+        self.min_count = min_count
+        self.sample_negatives = sample_negatives
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.categorical = categorical
@@ -81,6 +93,8 @@ class HivemixClassifier(ClassifierMixin, BaseEstimator):
         """A weight for each column of a matrix. For a data frame, see `model_.weights`."""
         if self.model_.settings["layout"] != "matrix":
             raise AttributeError("a model of a data frame has named features: see model_.weights")
+        if "ensemble" in self.model_.settings:
+            raise AttributeError("an ensemble has many weights for a column: see model_.weights")
         names, weights = (column.to_numpy() for column in self.model_.weights.columns)
         coefficients = np.zeros((1, self.n_features_in_))
         coefficients[0, names[names != BIAS].astype(int)] = weights[names != BIAS]

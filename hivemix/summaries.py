@@ -5,11 +5,18 @@ from typing import Any
 
 from hivemix.model import Model
 
-_UNSEEN = {"held-out": "on held-out rows", "progressive": "progressive, during epoch 1"}
+_UNSEEN = {
+    "held-out": "on held-out rows",
+    "validation": "on the validation rows",
+    "progressive": "progressive, during epoch 1",
+    "out-of-bag": "of the single models, out of bag, so an upper estimate",
+    "training": "on the training rows, so a lower estimate",
+}
 _L2_SOURCES = {"searched": "chosen from the data", "given": "as given", "default": "a default"}
 _PHASES = {
     "sgd": "SGD; each row's loss before learning from it",
-    "search": "held out; best l2 so far",
+    "search": "on rows that it does not learn from; best l2 so far",
+    "bagging": "the single models; out of bag",
     "lbfgs": "L-BFGS; on the training rows, with the penalty",
 }
 
@@ -22,52 +29,66 @@ def epoch_lines(model: Model) -> Iterator[str]:
 
 
 def training_lines(summary: dict[str, Any]) -> Iterator[str]:
+    if summary["method"] == "imported":
+        yield f"Imported from Hivemall, with {summary['features']:,} features."
+        return
     yield (
         f"Trained on {summary['rows']:,} rows ({_percent(summary['positive_rate'])} positive) "
         f"with {summary['features']:,} features."
     )
     facts = [f"Method {summary['method']}", _count(summary["epochs"], "epoch")]
-    if summary["epochs"] > 1:
+    if "models" in summary:
+        facts.insert(1, f"{_count(summary['models'], 'model')} mixed by {summary['mix']}")
+    if summary.get("learner", "logistic") != "logistic":
+        facts.insert(1, f"learner {summary['learner']}")
+    if summary.get("stopped_early"):
+        facts.append("stopped early")
+    elif summary["epochs"] > 1:
         facts.append("converged" if summary["converged"] else "stopped before converging")
     if summary["l2"] is not None:
         facts.append(f"l2 {summary['l2']:g} ({_L2_SOURCES[summary['l2_source']]})")
+    if "l1" in summary:
+        facts.append(f"l1 {summary['l1']:g}, which leaves {summary['weights'] - 1:,} features")
     yield ", ".join(facts) + "."
     validation = summary["validation"]
     unseen = _UNSEEN[validation["kind"]]
     if validation["kind"] == "progressive" and summary["epochs"] > 1:
         unseen += ", so an upper estimate"
+    if "epoch" in validation:
+        unseen += f", at epoch {validation['epoch']}"
     yield f"Log loss {validation['logloss']:.5f} ({unseen}); {_versus(validation)}."
-
-
-def evaluation_lines(result: dict[str, Any]) -> Iterator[str]:
-    weight = "" if result["weight"] == result["rows"] else f", weighing {result['weight']:,.10g}"
-    yield f"rows      {result['rows']:,}{weight} ({_percent(result['positive_rate'])} positive)"
-    yield f"log loss  {result['logloss']:.5f}; {_versus(result)}"
-    yield "AUC       " + ("none: one class" if result["auc"] is None else f"{result['auc']:.5f}")
 
 
 def inspection_lines(model: Model, top: int) -> Iterator[str]:
     settings, summary = model.settings, model.summary
     yield from training_lines(summary)
-    sizes = f"{_count(summary['shards'], 'shard')}, {_count(summary['owners'], 'owner')}"
-    yield f"{settings['learner']} on {settings['layout']} data, {sizes}, seed {summary['seed']}."
+    if "shards" in summary:
+        sizes = f"{_count(summary['shards'], 'shard')}, {_count(summary['owners'], 'owner')}"
+        data = f"{settings['learner']} on {settings['layout']} data"
+        yield f"{data}, {sizes}, seed {summary['seed']}."
 
     columns = [(name, role) for role, name in settings["target"].items() if name]
     columns += [(column["name"], column["reading"]) for column in settings["recipe"]["columns"]]
     columns += [(",".join(cross), "cross") for cross in settings["recipe"]["crosses"]]
     columns += [(name, "ignored") for name in settings["ignore"]]
+    columns += [
+        (f"{name}={value}", "scored as") for name, value in settings.get("fixed", {}).items()
+    ]
     if columns:
         yield "\nColumns"
         yield from (f"  {role:<12} {_printable(name)}" for name, role in columns)
 
-    yield "\nLoss by epoch"
-    history = settings["history"]
+    if history := settings.get("history", []):
+        yield "\nLoss by epoch"
     phases = [None, *(entry["phase"] for entry in history), None]
     for i, entry in enumerate(history):
         first, last = phases[i] != entry["phase"], phases[i + 2] != entry["phase"]
         if first or last or i % (len(history) // 20 + 1) == 0:
             note = f"  {_PHASES[entry['phase']]}" if first else ""
-            yield f"  {entry['epoch']:>4}  {entry.get('objective', entry['logloss']):.5f}{note}"
+            if "validation_loss" in entry:
+                note = f"  {entry['validation_loss']:.5f} on validation{note}"
+            loss = next(entry[name] for name in ("objective", "logloss", "loss") if name in entry)
+            yield f"  {entry['epoch']:>4}  {loss:.5f}{note}"
 
     yield f"\nStrongest features (bias {model.bias:+.4f})"
     for row in model.strongest(top).to_pylist():

@@ -1,18 +1,24 @@
 """`hivemix.train`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from hivemix import arguments
 from hivemix.arguments import Names, names_in
-from hivemix.model import Model
+from hivemix.fixing import Fixes, fixes_in
+from hivemix.model import Model, load
 from hivemix.places import Conf, PathLike, engine_for, located, output_for
 from hivemix.progress_bars import progress_display
+from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Roles
+from hivemix_core.features.targets import Target
+from hivemix_core.formats.files import is_paths
 from hivemix_core.formats.source import Source
 from orchestrator import scheduler
+from orchestrator.engines.base import Engine
+from orchestrator.job import Job, Start
 from orchestrator.options import Options
-from orchestrator.scheduler import Job
 from orchestrator.sql.names import Name
 
 if TYPE_CHECKING:
@@ -40,10 +46,19 @@ def train(
     numeric: Names = (),
     cross: str | Sequence[Names] = (),
     day_first: bool | None = None,
+    fix: Fixes = None,
+    min_count: int | None = None,
+    start: Model | PathLike | None = None,
+    validation: Any = None,
+    validation_where: str | None = None,
+    sample_negatives: float | None = None,
     method: str = "lbfgs",
     learner: str = "logistic",
+    mix: str | None = None,
+    bags: int | None = None,
     epochs: int | None = None,
     l2: float | None = None,
+    l1: float | None = None,
     learning_rate: float | None = None,
     seed: int = 0,
     shards: int | None = None,
@@ -55,26 +70,40 @@ def train(
     progress: bool = False,
     **reading: str | None,
 ) -> Model | str:
-    """Train a logistic regression: minimise the summed log loss plus `l2` / 2 * |w|^2.
+    """Train a linear model. By default, minimise the summed log loss plus `l2` / 2 * |w|^2.
 
     `data` is a path, folder or glob, or a list of them; a pandas or Arrow table, or a dict of
     columns; a SciPy or NumPy matrix; a Spark DataFrame; or a table or URL on a cluster. `label`,
     `weight`, `clicks` and `impressions` name columns, or for data in memory may hold a value for
     each row. `engine` is a name, a URL or a SparkSession. `reading` takes `where`, `format`,
     `separator` and `decimal`. The other arguments are the options of `hivemix train`. A `dry_run`
-    returns the script in place of a model.
+    returns the script in place of a model. Where the outcome is given as values, `validation` is
+    `(data, label)`, or `(data, clicks, impressions)`, perhaps with the weights at the end.
     """
     target, extra = arguments.target_from(
         label=label, clicks=clicks, impressions=impressions, weight=weight
     )
     crosses = arguments.crosses_in(cross)
     roles = Roles(names_in(ignore), names_in(categorical), names_in(numeric), crosses, day_first)
-    options = Options(method, learner, epochs, l2, learning_rate, shards, owners, seed)
+    options = Options(
+        *(method, learner, epochs, l2, learning_rate, shards, owners, seed),
+        *(mix, bags, l1, min_count, sample_negatives),
+        start=start is not None,
+        validation=validation is not None or validation_where is not None,
+    )
     with engine_for(data, engine, threads, memory, conf) as on, progress_display(progress) as bars:
         source = Source(located(data, on), extra_columns=extra, **reading)
-        place = None if out is None else output_for(out, on, overwrite, source.data)
+        judged = _validation_rows(source, validation, validation_where, on)
+        inputs = [each.data for each in (source, judged) if each]
+        place = None if out is None else output_for(out, on, overwrite, *inputs)
         table = cast("Destination", place) if isinstance(located(out, on), Name) else None
-        job = Job(source, target, roles, options, table)
+        earlier = None
+        if start is not None:
+            loaded = start if isinstance(start, Model) else load(start, engine=on)
+            earlier = Start(loaded._weights, loaded.settings)
+            if not target.columns() and loaded.settings["layout"] == "table":
+                target = Target(**loaded.settings["target"])
+        job = Job(source, target, roles, options, table, earlier, judged, fixes_in(fix))
         if dry_run:
             return scheduler.describe(on, job, bars)
         model = Model(*scheduler.train(on, job, bars))
@@ -82,3 +111,21 @@ def train(
             bars.begin("Writing the model")
             model.save(out, engine=on)
     return model
+
+
+def _validation_rows(source: Source, given: Any, where: str | None, on: Engine) -> Source | None:
+    """They are read as the training rows are, but `--where` has a twin of its own."""
+    if given is None:
+        if where is not None and source.where is None:
+            raise HivemixError(
+                "--validation-where picks rows of the training data, so leave them out of training "
+                "with --where. Or name other data with --validation."
+            )
+        return None if where is None else replace(source, where=where)
+    data, *values = given if isinstance(given, tuple) and not is_paths(given) else (given,)
+    names = list(source.extra_columns)
+    if not len([name for name in names if name != "(weight)"]) <= len(values) <= len(names):
+        wanted = ", ".join(["data", *(name.strip("()") for name in names)])
+        raise HivemixError(f"give validation as the training rows are given: ({wanted}).")
+    extra = dict(zip(names, values, strict=False))
+    return replace(source, data=located(data, on), where=where, extra_columns=extra)

@@ -47,12 +47,14 @@ class Descent:
     def observe(self, objective: Array, products: dict[str, Array], memory: int) -> None:
         """Take in a step's result. A failed step is dropped, but its curvature informs the next."""
         sg, yDg = products["steps_by_gradient"], products["changes_by_gradient"]
-        with np.errstate(invalid="ignore"):
+        sy, yDy = products["steps_by_change"], products["changes_by_change"]
+        by_old = products.get("by_old_gradient")
+        if by_old is None:
             # The new y is the new gradient less the old, which gives its products for free.
-            sy = np.vstack([sg[:-1] - self.sg, products["step_by_change"]])
-            yDy = np.vstack([yDg[:-1] - self.yDg, products["change_norm"]])
-            old_sg = np.vstack([self.sg, sg[-1] - sy[-1]])
-            old_yDg = np.vstack([self.yDg, yDg[-1] - yDy[-1]])
+            with np.errstate(invalid="ignore"):
+                by_old = np.array([sg[-1] - sy[-1], yDg[-1] - yDy[-1]])
+                sy, yDy = np.vstack([sg[:-1] - self.sg, sy]), np.vstack([yDg[:-1] - self.yDg, yDy])
+        old_sg, old_yDg = np.vstack([self.sg, by_old[0]]), np.vstack([self.yDg, by_old[1]])
         self.sy, self.yDy = _bordered(self.sy, sy), _bordered(self.yDy, yDy)
         self.accepted = objective <= self.objective * (1 + _ROUNDING)
         self.objective = np.where(self.accepted, objective, self.objective)

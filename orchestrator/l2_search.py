@@ -69,10 +69,20 @@ class Search:
             offset = min((below - above) / (4 * bend) + (bend * self.held_events) ** -0.5, 1)
         return rounded(self.candidates[best] * _RATIO**offset)
 
-    def blend_of_best(self) -> list[list[float]]:
-        """The mean of the best candidate's folds, from which the fit on all rows starts."""
-        one_fold = np.eye(len(self.candidates))[self.best()] / self.folds
-        return [np.tile(one_fold, self.folds).tolist()]
+    def blends_at(self, l2: float) -> Array:
+        """For each fold, the blend of the two candidates around `l2` that comes nearest to it."""
+        count = len(self.candidates)
+        place = np.interp(math.log(l2), np.log(self.candidates), range(count)) if count > 1 else 0
+        return np.kron(np.eye(self.folds), (1 - np.abs(np.arange(count) - place)).clip(0))
+
+
+def unit(typical_value: float, typical_weight: float) -> float:
+    """The `l2` that does for this data what 1 does for values of 1 and rows that weigh 1."""
+    return min(typical_value, 1) ** 2 * typical_weight
+
+
+def unsearched(scale: float) -> float:
+    return rounded(10 * scale)
 
 
 def first_candidates(scale: float) -> list[float]:

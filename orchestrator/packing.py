@@ -30,6 +30,14 @@ def survey(work: Workspace, dataset: Dataset, seed: int, **parameters: Any) -> P
     return facts | {"terms": facts["terms"] * growth, "features": features}
 
 
+def check_layout(trained_on: str, dataset: Dataset, verb: str) -> None:
+    """Lines of text and matrices all name their own features, so they can stand for each other."""
+    if (dataset.layout == "table") != (trained_on == "table"):
+        raise HivemixError(
+            f"the model is trained on {trained_on} data, so it cannot {verb} {dataset.layout} data."
+        )
+
+
 def choose_shards(engine: Engine, dataset: Dataset, terms: float, wanted: int | None) -> int:
     size = terms + 4 * dataset.rows
     return min(wanted or _tasks(engine, size, _SHARD_TERMS, _BYTES_PER_TERM), dataset.rows)

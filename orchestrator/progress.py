@@ -1,5 +1,7 @@
 """How a job says what it is doing."""
 
+from typing import Any
+
 
 class Progress:
     """Says nothing. A display overrides these methods, which any thread may call."""
@@ -10,5 +12,7 @@ class Progress:
     def advance(self, units: int, note: str = "") -> None:
         """More units of the present activity are done."""
 
-    def epoch_done(self, epoch: int, logloss: float, **more: object) -> None:
-        self.advance(1, f"epoch {epoch}, log loss {logloss:.5f}")
+    def epoch_done(self, epoch: int, **entry: Any) -> None:
+        names = {"logloss": "log loss", "loss": "loss", "validation_loss": "on validation"}
+        losses = (f"{said} {entry[name]:.5f}" for name, said in names.items() if name in entry)
+        self.advance(1, ", ".join([f"epoch {epoch}", *losses]))

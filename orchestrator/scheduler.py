@@ -1,44 +1,29 @@
 """The epoch scheduler. It starts steps and adds up their reports; it never sees a weight."""
 
-import math
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from hivemix_core.errors import HivemixError
-from hivemix_core.features.recipe import Roles
-from hivemix_core.features.targets import Target
-from hivemix_core.formats.source import Needs, Source, listed
-from hivemix_core.layouts import TEXT_LAYOUTS
-from hivemix_core.learners.sgd import default_rate
+from hivemix_core.features.fixed import checked_fix
+from hivemix_core.features.recipe import Recipe
 from hivemix_core.metrics import constant_log_loss
 from hivemix_core.records import Payload
-from orchestrator import packing
+from orchestrator import validation
 from orchestrator.checks import total
-from orchestrator.engines.base import Dataset, Engine
-from orchestrator.methods import METHODS
-from orchestrator.options import Options
+from orchestrator.engines.base import Engine
+from orchestrator.job import Job, surveyed
+from orchestrator.methods import METHODS, bagging
 from orchestrator.plans import plan_for
 from orchestrator.progress import Progress
-from orchestrator.state import Packed, Setup, State
-from orchestrator.support import check_supported
+from orchestrator.state import Counts, Packed, Setup, State
+from orchestrator.support import PREDICTION_MIXES
 from orchestrator.weights import Weights, deliver
 from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
 
+_NOTED = ("l1", "min_count", "sample_negatives", "start")  # in the summary, if they are given
 _TOTALS = ("rows", "terms", "positives", "negatives", "positive_events", "negative_events")
-
-
-@dataclass(frozen=True)
-class Job:
-    source: Source
-    target: Target
-    roles: Roles
-    options: Options
-    into: "Destination | None" = None  # without one, the weights come to the client
 
 
 def train(engine: Engine, job: Job, progress: Progress) -> tuple[Weights, dict[str, Any]]:
@@ -60,7 +45,7 @@ def describe(engine: Engine, job: Job, progress: Progress) -> str:
     """What `train` would submit. It reads the rows to settle the details, and creates nothing."""
     work = Workspace(engine, {})
     try:
-        with _surveyed(work, job, progress) as (_, setup, _):
+        with surveyed(work, job, progress) as (_, setup, _):
             return "\n".join(plan_for(engine, job.options).describe(work, setup))
     finally:
         work.clear()
@@ -68,28 +53,41 @@ def describe(engine: Engine, job: Job, progress: Progress) -> str:
 
 def first_epoch(work: Workspace, job: Job, progress: Progress) -> State:
     """Survey and pack the rows, learn from each shard, and mix."""
-    plan = plan_for(work.engine, job.options)
-    with _surveyed(work, job, progress) as (dataset, setup, facts):
+    plan, options = plan_for(work.engine, job.options), job.options
+    with surveyed(work, job, progress) as (dataset, setup, facts):
+        reading = _reading(job, setup, dataset.layout, facts)
+        watch = job.validation and validation.pack_rows(
+            work, job.validation, setup, dataset.layout, progress
+        )
         reports = plan.prepare(work, dataset, setup, progress)
     totals = {name: total(reports, name) for name in _TOTALS}
     for side in ("positives", "negatives"):
         if not totals[side] > 0:
-            raise HivemixError(f"the data has no {side}; there is nothing to learn from one class.")
+            rows = "the sample" if options.sample_negatives else "the data"
+            raise HivemixError(f"{rows} has no {side}; there is nothing to learn from one class.")
 
+    def state_of(counts: Counts) -> State:
+        sizes = {"shards": setup.shards, "owners": setup.owners, "features": counts["features"]}
+        packed = Packed(**totals, **sizes, typical_value=facts["typical_value"])
+        return State(options, reading, setup.sgd, packed, work.relations, counts, dataset.rows)
+
+    if options.method == "bagging":
+        progress.begin("Fitting the bags")
+        members, counts = plan.bag(work, setup, reports)
+        bagging.conclude(state := state_of(counts), members)
+        return state
     progress.begin("Mixing shards")
     loss, counts = plan.first_epoch(work, setup, reports)
-    sizes = {"shards": setup.shards, "owners": setup.owners, "features": counts["features"]}
-    packed = Packed(**totals, **sizes, typical_value=facts["typical_value"])
-    reading = setup.reading | {"layout": dataset.layout, "ignore": job.roles.ignore}
-    reading["arrays"] = facts["arrays"]
-    state = State(job.options, reading, setup.sgd, packed, work.relations, counts)
-    state.record("sgd", loss / packed.mass)
+    state = state_of(counts)
+    state.record("sgd", loss / state.packed.mass)
     state.validation = {
         "kind": "progressive",
-        "logloss": state.history[0]["logloss"],
-        "constant_logloss": constant_log_loss(packed.positives, packed.negatives),
+        "logloss": state.last_loss,
+        "constant_logloss": constant_log_loss(totals["positives"], totals["negatives"]),
     }
-    METHODS[job.options.method].plan(state)
+    if watch:
+        validation.meet(work, state, watch)
+    METHODS[options.method].plan(work, state)
     return state
 
 
@@ -107,7 +105,7 @@ def export(
     count = plan_for(engine, state.options).export(work, state)
     training = {
         "method": state.options.method,
-        "rows": packed.rows,
+        "rows": state.rows_read,
         "features": packed.features - 1,  # without the bias
         "positive_rate": packed.positives / packed.mass,
         "l2": state.l2,
@@ -119,71 +117,24 @@ def export(
         "owners": packed.owners,
         "learning_rate": state.sgd["rate"],
         "seed": state.options.seed,
+        "learner": state.options.learner,
+        "mix": state.options.mix,
+        "weights": count,
     }
+    given = {name: getattr(state.options, name) for name in _NOTED}
+    given["calibration"] = state.calibration
+    training |= {name: value for name, value in given.items() if value} | state.more
     settings = {"learner": state.options.learner, **state.reading}
+    if (mix := str(state.options.mix)) in PREDICTION_MIXES:
+        settings["ensemble"] = {"models": state.more["models"], "mix": mix.partition("-")[2]}
     settings |= {"training": training, "history": state.history}
     return deliver(engine, work.relations["model"][0], count, settings, into), settings
 
 
-@contextmanager
-def _surveyed(
-    work: Workspace, job: Job, progress: Progress
-) -> Iterator[tuple[Dataset, Setup, Payload]]:
-    engine, target, roles, options = work.engine, job.target, job.roles, job.options
-    check_supported(engine.name, options.method, options.learner)
-    method = METHODS[options.method]
-    progress.begin("Reading rows")
-    needs = Needs([*target.columns(), *roles.columns()], others=True, labelled=True)
-    with closing(engine.open(job.source, needs, progress)) as dataset:
-        _check_columns(dataset, target, roles)
-        progress.begin("Surveying columns")
-        known = {"roles": asdict(roles), "target": asdict(target)}
-        facts = packing.survey(work, dataset, options.seed, recipe=None, **known)
-        shards = packing.choose_shards(engine, dataset, facts["terms"], options.shards)
-        sgd = _sgd_settings(options, facts, shards, method.SGD_PENALTY)
-        setup = Setup(
-            options,
-            {"recipe": facts["recipe"], "target": asdict(target)},
-            sgd,
-            method.MIX,
-            _base_margin(facts, sgd["typical_weight"]),
-            shards,
-            packing.choose_owners(engine, facts["features"], options.owners),
-            list(job.into.table.parts[:-1]) if job.into else [],
-        )
-        yield dataset, setup, facts
-
-
-def _sgd_settings(options: Options, facts: Payload, shards: int, penalised: bool) -> dict[str, Any]:
-    events = facts["positive_events"] + facts["negative_events"]
-    return {
-        "seed": options.seed,
-        "epoch": 1,
-        "rate": options.learning_rate or default_rate(facts["row_size"]),
-        "l2": (options.l2 or 0.0) / shards if penalised else 0.0,
-        "typical_weight": (facts["positives"] + facts["negatives"]) / events if events else 1.0,
-    }
-
-
-def _check_columns(dataset: Dataset, target: Target, roles: Roles) -> None:
-    if both := set(roles.categorical) & set(roles.numeric):
-        raise HivemixError(f"column {both.pop()!r} cannot be both categorical and numeric.")
-    if dataset.layout in TEXT_LAYOUTS:
-        about_namespaces = dataset.layout == "vw" and not (roles.categorical or roles.numeric)
-        if named := [*target.columns(), *([] if about_namespaces else roles.columns())]:
-            raise HivemixError(
-                "LIBSVM and VW lines carry their own labels and features. Leave out the options "
-                f"that name columns: {listed(named)}."
-            )
-    elif not (target.label or target.clicks):
-        choices = (
-            f" The columns are {listed(dataset.columns)}." if dataset.layout == "table" else ""
-        )
-        raise HivemixError(
-            f"name the outcome with --label, or --clicks and --impressions.{choices}"
-        )
-
-
-def _base_margin(facts: dict[str, Any], weight: float) -> float:
-    """The sample's log odds. A class that it lacks is taken to be rarer than one of its rows."""
-    return math.log((facts["positives"] or weight / 2) / (facts["negatives"] or weight / 2))
+def _reading(job: Job, setup: Setup, layout: str, facts: Payload) -> dict[str, Any]:
+    """The model's settings that say how rows are read."""
+    before = job.start.settings if job.start else {}
+    reading = setup.reading | {"layout": layout, "arrays": facts["arrays"]}
+    reading["ignore"] = job.roles.ignore or before.get("ignore", [])
+    fixed = checked_fix(Recipe.from_plain(facts["recipe"]), job.fix) or before.get("fixed")
+    return reading | ({"fixed": fixed} if fixed else {})

@@ -3,12 +3,17 @@
 import json
 import math
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from orchestrator.descent import Descent
 from orchestrator.l2_search import Search
 from orchestrator.options import Options
 
+if TYPE_CHECKING:
+    from orchestrator.weights import Weights
+
+# The parameters of `spread` that send out the `best` weights as they are.
+SAME_WEIGHTS: dict[str, Any] = {"accepted": [False], "blend": [[1.0]], "bias": [0.0], "dtype": "f4"}
 Counts = dict[str, int]  # of a mixed model: its `features`, and whatever its plan checks
 
 
@@ -18,12 +23,13 @@ class Setup:
 
     options: Options
     reading: dict[str, Any]  # the recipe and the target
-    sgd: dict[str, Any]
+    sgd: dict[str, Any]  # the settings of the shards' learners
     mix: str
     bias: float
     shards: int
     owners: int
     database: list[str]  # for work tables; empty for the session's own
+    start: "Weights | None"
 
 
 @dataclass
@@ -51,6 +57,24 @@ class Packed:
 
 
 @dataclass
+class Watch:
+    """The validation rows, and the weights that have done best on them."""
+
+    rows: int
+    positives: float
+    negatives: float
+    events: float = 0.0
+    loss: float | None = None
+    waited: int = 0  # weights that have been judged since
+    accepted: bool = False  # as `State.accepted` was then
+    bias: float = 0.0  # and `State.bias_due`
+
+    @property
+    def mass(self) -> float:
+        return self.positives + self.negatives
+
+
+@dataclass
 class State:
     options: Options
     reading: dict[str, Any]  # how rows become examples: layout, recipe, target, ignore
@@ -58,6 +82,7 @@ class State:
     packed: Packed
     relations: dict[str, list[str]]
     counts: Counts
+    rows_read: int  # more than are packed, if negatives are sampled
     history: list[dict[str, Any]] = field(default_factory=list)  # an entry for each epoch
     validation: dict[str, Any] = field(default_factory=dict)
     done: bool = False
@@ -67,9 +92,17 @@ class State:
     search: Search | None = None
     descent: Descent | None = None
     restart: dict[str, Any] | None = None  # the parameters of `spread`, when a descent is due
+    watch: Watch | None = None
+    calibration: dict[str, float] | None = None
+    more: dict[str, Any] = field(default_factory=dict)  # for the summary
 
-    def record(self, phase: str, logloss: float, **more: float) -> None:
-        entry = {"epoch": len(self.history) + 1, "phase": phase, "logloss": float(logloss)}
+    @property
+    def last_loss(self) -> float:
+        return self.history[-1]["logloss" if "logloss" in self.history[-1] else "loss"]
+
+    def record(self, phase: str, loss: float, **more: float) -> None:
+        name = "logloss" if phase == "sgd" or self.options.learner == "logistic" else "loss"
+        entry = {"epoch": len(self.history) + 1, "phase": phase, name: float(loss)}
         self.history.append(entry | {name: float(value) for name, value in more.items()})
 
     def accepted(self) -> list[bool]:
@@ -80,6 +113,12 @@ class State:
         """For each model, what its best bias still lacks because the descent is centred."""
         return (-self.descent.offset).tolist() if self.descent else [0.0]
 
+    def chosen(self) -> tuple[list[str], list[bool], float]:
+        """The weights to end with: their relations, what is `accepted`, and the bias due."""
+        if self.watch:
+            return ["kept"], [self.watch.accepted], self.watch.bias
+        return ["best", "tried"], self.accepted(), self.bias_due()[0]
+
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=lambda array: array.tolist())
 
@@ -88,5 +127,6 @@ class State:
         plain = json.loads(text)
         plain["options"], plain["packed"] = Options(**plain["options"]), Packed(**plain["packed"])
         plain["search"] = plain["search"] and Search(**plain["search"])
+        plain["watch"] = plain["watch"] and Watch(**plain["watch"])
         plain["descent"] = plain["descent"] and Descent.from_plain(plain["descent"])
         return cls(**plain)

@@ -1,11 +1,29 @@
-"""Which engine, method and learner go together."""
+"""Which engine, method, learner and options go together."""
 
 from hivemix_core.errors import HivemixError
 
-_LINEAR = {"lbfgs": ("logistic",), "ipm": ("logistic",)}
+_LINEAR = {
+    "lbfgs": ("logistic", "hinge", "ranking"),
+    "ipm": ("logistic",),
+    "bagging": ("logistic",),
+}
 SUPPORTED = dict.fromkeys(("local", "spark", "hive", "pig", "hadoop"), _LINEAR)
-# These run as queries or scripts; the rest use the packed plan.
-RELATIONAL = {("spark", "ipm"), ("hive", "ipm"), ("pig", "ipm")}
+PREDICTION_MIXES = ("prediction-avg", "prediction-vote")
+MIXES = {  # the first is the default
+    "lbfgs": ("evidence",),
+    "ipm": ("avg", "vote", "evidence"),
+    "bagging": ("avg", "vote", "evidence", *PREDICTION_MIXES),
+}
+# The options that only some methods take.
+METHODS_WITH = {
+    "l1": ("lbfgs",),
+    "bags": ("bagging",),
+    "start": ("lbfgs", "ipm"),
+    "validation": ("lbfgs", "ipm"),
+}
+# These run as queries or scripts, unless they mix by evidence or have one of the options below.
+RELATIONAL = {(e, method) for e in ("spark", "hive", "pig") for method in ("ipm", "bagging")}
+PACKED_OPTIONS = ("start", "validation", "min_count", "sample_negatives")
 
 
 def check_supported(engine: str, method: str = "lbfgs", learner: str = "logistic") -> None:

@@ -40,9 +40,9 @@ class Workspace:
 
     def set(self, kind: str, names: list[str]) -> None:
         """The last stored state may still name what this replaces, so that waits for `sweep`."""
-        replaced = [name for name in self.relations.get(kind, []) if name not in names]
-        self.relations.setdefault("stale", []).extend(replaced)
-        self.relations[kind] = names
+        before, self.relations[kind] = self.relations.get(kind, []), names
+        named = {name for some in self.relations.values() for name in some}
+        self.relations.setdefault("stale", []).extend(name for name in before if name not in named)
 
     def set_table(self, kind: str, table: Name) -> None:
         self.set(_TABLE + kind, [_TABLE + json.dumps(table.parts)])

@@ -50,13 +50,46 @@ def train(
         bool | None,
         option("Columns", None, "For dates like 01/02/2024.", "--day-first/--month-first"),
     ] = None,
-    method: Annotated[str, option("Learning", "NAME", "lbfgs or ipm.")] = "lbfgs",
-    learner: Annotated[str, option("Learning", "NAME", "The loss.")] = "logistic",
+    fix: Annotated[
+        list[str] | None,
+        option(
+            "Columns", "COL=VALUE", "Learn from the column, but score as if it held this value."
+        ),
+    ] = None,
+    min_count: Annotated[
+        int | None, option("Columns", "N", "Drop features that occur fewer times.")
+    ] = None,
+    start: Annotated[
+        str | None, option("Learning", "MODEL", "Go on from this model, and keep what it knows.")
+    ] = None,
+    validation: Annotated[
+        list[str] | None, option("Learning", "DATA", "Rows that choose l2 and the best epoch.")
+    ] = None,
+    validation_where: Annotated[
+        str | None, option("Learning", "SQL", "Which of those rows, or of DATA's, like 'day = 7'.")
+    ] = None,
+    sample_negatives: Annotated[
+        float | None, option("Learning", "SHARE", "Keep this share of them, weighted up.")
+    ] = None,
+    method: Annotated[str, option("Learning", "NAME", "lbfgs, ipm or bagging.")] = "lbfgs",
+    learner: Annotated[str, option("Learning", "NAME", "logistic, hinge or ranking.")] = "logistic",
+    mix: Annotated[
+        str | None,
+        option(
+            "Learning", "RULE", "avg (default), vote, evidence, prediction-avg or prediction-vote."
+        ),
+    ] = None,
+    bags: Annotated[
+        int | None, option("Learning", "N", "Bagging's samples from each shard.")
+    ] = None,
     epochs: Annotated[
         int | None, option("Learning", "N", "Passes over the data. Default: until converged.")
     ] = None,
     l2: Annotated[
         float | None, option("Learning", "X", "The penalty, LIBLINEAR's 1/C. Default: chosen.")
+    ] = None,
+    l1: Annotated[
+        float | None, option("Learning", "X", "A penalty that leaves most weights at zero.")
     ] = None,
     learning_rate: Annotated[
         float | None,
@@ -83,6 +116,7 @@ def train(
     for role in ("ignore", "categorical", "numeric"):
         options[role] = ",".join(options[role] or ())
     options["cross"] = [names.split(",") for names in cross or ()]
+    options["validation"] = list(validation or ()) or None
     options["progress"] |= engine != "local"  # a long job's log should show its epochs
     model = hivemix.train(data, **options)
     if dry_run:

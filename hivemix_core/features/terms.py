@@ -21,6 +21,15 @@ class Terms(NamedTuple):
     values: Array = NO_FLOATS  # float32 for each term; empty when all are 1
     picks: Array | None = None  # each term's place in `names`; None when there is a name a term
 
+    def rows(self, wanted: Array) -> "Terms":
+        """Those that a mask marks."""
+        sizes = np.diff(self.starts)
+        kept, starts = np.repeat(wanted, sizes), starts_of(sizes[wanted])
+        values = self.values[kept] if len(self.values) else self.values
+        if self.picks is None:
+            return Terms(self.names.filter(kept), starts, values)
+        return Terms(self.names, starts, values, self.picks[kept])
+
 
 def one_per_row(names: pa.Array) -> Terms:
     return Terms(names, np.arange(len(names) + 1))

@@ -84,10 +84,8 @@ class Bagging:
             update, _ = sgd_epoch(modelid, block, Outcomes(*masses), weights, self.seed, 1, **sgd)
             weights, mass, scale = weights + update.change, update.mass, update.scale
         else:
-            newton, epochs = Newton(block, masses, weights, self.l2), 0
-            while epochs < self.epochs and not newton.converged:
-                newton.step()
-                epochs += 1
+            newton = Newton(block, masses, weights, self.l2)
+            epochs = newton.fit(self.epochs)
             # The penalty is to these curvatures what SGD's prior is to its masses.
             mass = newton.curvatures() * PRIOR / max(self.l2, 1e-9 * self.typical_weight)
             weights, converged = newton.weights, newton.converged

@@ -1,10 +1,11 @@
-"""Dealing events to five folds, by their rows' lasting ids, so that shards do not matter."""
+"""Holding out and sampling events by their rows' lasting ids, so that shards do not matter."""
 
 import math
 
 import numpy as np
 from numba import uint64
 
+from hivemix_core.features.targets import Outcomes
 from hivemix_core.intrinsics import fold_product
 from hivemix_core.jit import Array, Doubles, Ids, OutDoubles, helper, kernel
 
@@ -22,12 +23,29 @@ def held_out(masses: Array, events: Array, row_ids: Array, salt: int, folds: int
     return np.ascontiguousarray(shares.T[:folds] * masses, np.float32)
 
 
+def sampled(outcomes: Outcomes, row_ids: Array, share: float, seed: int) -> tuple[Array, Outcomes]:
+    """The rows that have a positive, and a `share` of the others, which then weigh for them all."""
+    draws = np.empty(len(row_ids))
+    _draw(row_ids.astype(np.uint32), seed, draws)
+    certain = outcomes.positives > 0
+    kept = certain | (draws < share)
+    positives, negatives, impressions = (side[kept] if len(side) else side for side in outcomes)
+    negatives[~certain[kept]] /= share
+    return kept, Outcomes(positives, negatives, impressions)
+
+
 @helper
 def _uniform(row_id: int, salt: int, draw: int) -> float:
     mixed = uint64(0xA0761D6478BD642F)
     for number in (uint64(row_id), uint64(salt), uint64(draw), mixed):
         mixed = fold_product(mixed ^ number, uint64(0xE7037ED1A0B428DB))
     return (mixed >> uint64(11)) * 2.0**-53
+
+
+@kernel
+def _draw(row_ids: Ids, salt: int, draws: OutDoubles) -> None:
+    for row in range(len(draws)):
+        draws[row] = _uniform(row_ids[row], salt, -1)  # no fold's draw
 
 
 @kernel

@@ -28,7 +28,15 @@ class Newton:
         # With no penalty the objective can near zero, and stop being the yardstick.
         self._floor = min(float(side.sum()) for side in masses) / 100
 
-    def step(self) -> None:
+    def fit(self, most_steps: int) -> int:
+        """Returns the number of steps taken."""
+        steps = 0
+        while steps < most_steps and not self.converged:
+            self._step()
+            steps += 1
+        return steps
+
+    def _step(self) -> None:
         slopes, curvatures = self._margins.copy(), self._margins.copy()
         objective = self._objective(self.weights, slopes)
         passes.derive(curvatures, self._masses, passes.FIRST_MOMENT)

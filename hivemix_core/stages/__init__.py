@@ -17,9 +17,10 @@ _MODULES = {
     "survey": ["survey"],
     "pack": ["pack"],
     "relational": ["examples"],
-    "mixing": ["learn", "mix"],
-    "owner": ["spread", "step", "sum_up", "export"],
-    "gradient": ["hold_out", "gradient"],
+    "ownership": ["bequeath", "own", "prune"],
+    "mixing": ["learn", "bag", "mix", "export_members"],
+    "owner": ["spread", "step", "sum_up", "meet", "export"],
+    "gradient": ["hold_out", "gradient", "judge", "tally_margins"],
     "scored_rows": ["pack_to_score"],
     "scoring": ["load", "look_up", "score", "attach", "rank"],
 }

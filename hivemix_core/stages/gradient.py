@@ -1,16 +1,20 @@
 """The shards' side of L-BFGS."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from hivemix_core.features.block import Block
 from hivemix_core.features.targets import Outcomes
-from hivemix_core.learners import passes, vectors
+from hivemix_core.jit import Array
+from hivemix_core.learners import losses, passes, vectors
 from hivemix_core.learners.holdout import held_out
 from hivemix_core.learners.passes import Masses
 from hivemix_core.records import Inputs, Record, only, report
-from hivemix_core.stages.routes import paired, read_routes, weight_table
+from hivemix_core.stages.routes import Routes, paired, read_routes, weight_table
+
+_BINS = 64  # of equal width, and as many again with equal shares of the rows
 
 
 def hold_out(shard: int, inputs: Inputs, *, seed: int, folds: int) -> Iterator[Record]:
@@ -27,40 +31,80 @@ def hold_out(shard: int, inputs: Inputs, *, seed: int, folds: int) -> Iterator[R
     yield report(shard, rows=len(row_ids), positives=positives, negatives=negatives)
 
 
-def gradient(shard: int, inputs: Inputs, *, folds: int, moments: bool) -> Iterator[Record]:
+def gradient(
+    shard: int, inputs: Inputs, *, learner: str, seed: int, folds: int, moments: bool
+) -> Iterator[Record]:
     """One pass for each fold's models; with no folds, one pass over all the outcomes.
 
     A descent's first pass also adds up the `moments` that its preconditioner is made of.
     """
     block, routes = Block(**only(inputs, "block")), read_routes(inputs, "to_owners")
-    received = list(inputs["weights"])
-    weights = paired(routes, received, "weights")
-    offsets = np.sum([message.payload["offset"] for message in received], axis=0)
+    received, add_sums = list(inputs["weights"]), _pass_of(learner, [seed, shard])
     sums = {"gradient": passes.GRADIENT}
     if moments:
         sums["first_moment"] = passes.FIRST_MOMENT
         if len(block.values):  # otherwise the two moments are the same
             sums["second_moment"] = passes.SECOND_MOMENT
 
-    parts, count = _fitted_and_judged(inputs, folds), len(weights[0][1])
-    messages = [{name: np.empty_like(matrix) for name in sums} for _, matrix in weights]
-    of_bias, losses = {name: np.empty(count) for name in sums}, np.empty((2, count))
-    width = count // len(parts)
-    for fold, masses in enumerate(parts):
-        models = slice(fold * width, (fold + 1) * width)
-        table = weight_table(weights, models)
-        table[0, :width] -= offsets[models, 0]
+    parts, count = _fitted_and_judged(inputs, folds), len(received[0].payload["weights"])
+    sent = paired(routes, received, "weights")
+    messages = [{name: np.empty_like(matrix) for name in sums} for _, matrix in sent]
+    of_bias, totals = {name: np.empty(count) for name in sums}, np.empty((2, count))
+    for masses, (models, table) in zip(parts, _tables(routes, received, len(parts)), strict=True):
         for name, what in sums.items():
-            losses[:, models] = passes.add_sums(block, table, what, *masses, 0)
-            of_bias[name][models] = table[0, width:]
+            totals[:, models] = add_sums(block, table, what, *masses)
+            of_bias[name][models] = table[0, table.shape[1] // 2 :]
             for places, message in zip(routes.values(), messages, strict=True):
                 vectors.from_table(places, table.ravel(), message[name][models])
     for owner, message in zip(routes, messages, strict=True):
-        if moments:
-            message.setdefault("second_moment", message["first_moment"])
         shared = {f"{name}_of_bias": values for name, values in of_bias.items()}
         yield Record(owner, "gradients", shard, message | shared)
-    yield report(shard, rows=len(block.starts) - 1, loss=losses[0], held_loss=losses[1])
+    yield report(shard, rows=len(block.starts) - 1, loss=totals[0], held_loss=totals[1])
+
+
+def judge(shard: int, inputs: Inputs, *, learner: str, seed: int) -> Iterator[Record]:
+    """Each model's loss on a shard of the validation rows."""
+    block, (masses,) = Block(**only(inputs, "block")), _fitted_and_judged(inputs, 0)
+    ((_, table),) = _tables(read_routes(inputs, "to_owners"), inputs["lent"], 1)
+    totals = _pass_of(learner, [seed, shard])(block, table, passes.GRADIENT, *masses)
+    yield report(shard, rows=len(block.starts) - 1, loss=totals[0])
+
+
+def tally_margins(shard: int, inputs: Inputs, *, folds: int, source: str) -> Iterator[Record]:
+    """A histogram of the judged outcomes by their margins, under one model for each fold."""
+    block, parts = Block(**only(inputs, "block")), _fitted_and_judged(inputs, folds)
+    tables = _tables(read_routes(inputs, "to_owners"), inputs[source], len(parts))
+    margins = np.concatenate([passes.margins(block, table) for _, table in tables])
+    masses = np.concatenate([judged for _, judged in parts], axis=1, dtype=np.float64)
+    sample = margins[:: len(margins) // 10_000 + 1] if len(margins) else np.zeros(1)
+    shares = np.linspace(0, 1, _BINS)
+    edges = np.union1d(np.quantile(sample, shares), sample.min() + np.ptp(sample) * shares)
+    bins = np.searchsorted(edges, margins)
+    tallies = np.array([np.bincount(bins, some) for some in (*masses, masses.sum(0) * margins)])
+    yield report(shard, rows=len(block.starts) - 1, tallies=tallies.astype(np.float64))
+
+
+def _pass_of(learner: str, seed: list[int]) -> Callable[..., Array]:
+    if learner == "ranking":
+        from hivemix_core.learners import ranking
+
+        return functools.partial(ranking.add_sums, seed=seed)
+    loss = losses.HINGE if learner == "hinge" else losses.LOGISTIC
+    return functools.partial(passes.add_sums, loss=loss)
+
+
+def _tables(
+    routes: Routes, messages: Iterable[Record], folds: int
+) -> Iterator[tuple[slice, Array]]:
+    """For each fold, its models and their table. The bias has the centring's offset taken off."""
+    received = list(messages)
+    weights = paired(routes, received, "weights")
+    offsets = np.sum([message.payload["offset"] for message in received], axis=0)
+    width = len(offsets) // folds
+    for fold in range(folds):
+        table = weight_table(weights, models := slice(fold * width, (fold + 1) * width))
+        table[0, :width] -= offsets[models, 0]
+        yield models, table
 
 
 def _fitted_and_judged(inputs: Inputs, folds: int) -> list[tuple[Masses, Masses]]:

@@ -1,29 +1,33 @@
-"""SGD epochs: each shard learns alone, and the owners mix what they learned."""
+"""Each shard learns alone, by SGD or by bagging, and the owners mix what they learned."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from hivemix_core.ensembles import voted_average
 from hivemix_core.features.block import Block
-from hivemix_core.features.growing import GrowingNames
-from hivemix_core.features.keys import KeyIndex, bias_key
 from hivemix_core.features.targets import Outcomes
 from hivemix_core.jit import Array
 from hivemix_core.learners import vectors
 from hivemix_core.learners.sgd import PRIOR, Update, sgd_epoch
 from hivemix_core.records import Inputs, Record, only, report
-from hivemix_core.stages.routes import Routes, paired, read_routes, routes_record, weight_table
+from hivemix_core.stages.ownership import take_ownership
+from hivemix_core.stages.routes import Routes, paired, read_routes, weight_table
+
+Updates = list[tuple[Array, Update]]  # each with the places of its features
+_UNRIVALLED = 1e12  # a mass beside which the prior is nothing
 
 
-def send_update(shard: int, update: Update, routes: Routes) -> Iterator[Record]:
+def send_update(sender: int, update: Update, routes: Routes) -> Iterator[Record]:
     for owner, places in routes.items():
         parts = (field.take(places) if len(field) else field for field in update)
-        yield Record(owner, "updates", shard, Update(*parts)._asdict())
+        yield Record(owner, "updates", sender, Update(*parts)._asdict())
 
 
 def learn(shard: int, inputs: Inputs, *, sgd: dict[str, Any]) -> Iterator[Record]:
-    """A later epoch of IPM, from the last mix."""
+    """An SGD epoch from the weights that the owners have sent."""
     block, outcomes = Block(**only(inputs, "block")), Outcomes(**only(inputs, "outcomes"))
     routes = read_routes(inputs, "to_owners")
     start = weight_table(paired(routes, inputs["weights"], "weights"))[:, 0]
@@ -32,48 +36,74 @@ def learn(shard: int, inputs: Inputs, *, sgd: dict[str, Any]) -> Iterator[Record
     yield report(shard, rows=len(outcomes.positives), loss=loss)
 
 
-def mix(owner: int, inputs: Inputs, *, rule: str, bias: float | None) -> Iterator[Record]:
-    """Mix the shards' updates. The first epoch, which starts from `bias`, brings the keys too."""
+def bag(shard: int, inputs: Inputs, **settings: Any) -> Iterator[Record]:
+    """Send each member's weights as an update from zero."""
+    from hivemix_core.learners.bagging import Bagging
+
+    block, outcomes = Block(**only(inputs, "block")), Outcomes(**only(inputs, "outcomes"))
+    routes, facts = read_routes(inputs, "to_owners"), []
+    size = sum(map(len, routes.values()))
+    for member in Bagging(**settings).members(shard, block, outcomes, size):
+        mass = np.maximum(member.mass, (member.mass > 0) * 1e-30).astype(np.float32)
+        mass[0] = _UNRIVALLED  # a bias has no prior to count once, so every rule averages it
+        update = Update(member.change.astype(np.float32), mass, member.scale)
+        yield from send_update(member.modelid, update, routes)
+        facts.append(member.facts)
+    yield report(shard, rows=len(outcomes.positives), members=facts)
+
+
+def mix(
+    owner: int, inputs: Inputs, *, rule: str, bias: float | None, bags: int = 1
+) -> Iterator[Record]:
+    """Mix the updates. With a `bias` to start from, they are the first, and bring the keys too."""
     if bias is None:
         routes, start = read_routes(inputs, "to_shards"), only(inputs, "best")["weights"]
     else:
-        routes, start = yield from _take_ownership(owner, list(inputs["keys"]), bias)
-    updates = [(routes[r.part], Update(**r.payload)) for r in inputs["updates"]]
-    weights = start + _RULES[rule](updates, start.shape[1])
+        routes, start, _ = yield from take_ownership(owner, inputs, bias)
+    updates = [(routes[r.part // bags], Update(**r.payload)) for r in inputs["updates"]]
+    weights = _RULES[rule](updates, start[0])[None]
     yield Record(owner, "best", 0, {"weights": weights})
     finite = bool(np.isfinite(weights).all())
     yield report(owner, features=weights.shape[1], shards=len(updates), finite=finite)
 
 
-def _take_ownership(
-    owner: int, messages: list[Record], bias: float
-) -> Generator[Record, None, tuple[Routes, Array]]:
-    index = KeyIndex(expected=max(len(message.payload["keys"]) for message in messages))
-    routes, names = {}, GrowingNames()
-    for message in messages:
-        routes[message.part], fresh = index.add(message.payload["keys"])
-        names.extend(message.payload["names"], fresh)
-    # Every shard lists the bias first, so it is feature 0 of the owner that it falls to.
-    owns_bias = bool(index.find(bias_key())[0] < index.size)
-    yield Record(owner, "names", 0, {"names": names.array()})
-    yield Record(owner, "share", 0, {"biases": int(owns_bias)})
-    yield routes_record(owner, "to_shards", routes)
-    start = np.zeros((1, index.size))
-    start[0, : int(owns_bias)] = bias
-    return routes, start
+def export_members(owner: int, inputs: Inputs, *, bags: int) -> Iterator[Record]:
+    """Bagging's members unmixed, as `(modelid, feature, weight)`."""
+    routes, names = read_routes(inputs, "to_shards"), only(inputs, "names")["names"]
+    biases, columns = only(inputs, "share")["biases"], []
+    for record in inputs["updates"]:
+        places, weights = routes[record.part // bags], record.payload["change"]
+        kept = (weights != 0) | (places < biases)
+        columns.append((np.full(kept.sum(), record.part, np.int32), places[kept], weights[kept]))
+    modelids, places, weights = map(np.concatenate, zip(*columns, strict=True))
+    table = {"modelid": modelids, "feature": names.take(places), "weight": weights.astype(float)}
+    yield Record(owner, "model", 0, {"table": pa.table(table)})
+    finite = bool(np.isfinite(weights).all())
+    yield report(owner, weights=len(weights), shards=len(columns), finite=finite)
 
 
-def _average(updates: list[tuple[Array, Update]], features: int) -> Array:
+def _average(updates: Updates, start: Array) -> Array:
     """The mean over the shards that saw the feature, as SQL's `avg` would give."""
-    sums = np.zeros((2, features))
+    sums = np.zeros((2, len(start)))
     for places, update in updates:
         vectors.add_at(places, np.array([update.change, update.mass > 0], np.float64), sums)
-    return sums[0] / sums[1].clip(1)
+    return start + sums[0] / sums[1].clip(1)
 
 
-def _add_evidence(updates: list[tuple[Array, Update]], features: int) -> Array:
+def _vote(updates: Updates, start: Array) -> Array:
+    """The shards that saw the feature vote on its weight's sign."""
+    counts, sums = np.zeros((2, 2, len(start)))
+    for places, update in updates:
+        weights = (start[places] + update.change) * (update.mass > 0)
+        sides = np.array([weights < 0, weights > 0], np.float64)
+        vectors.add_at(places, sides, counts)
+        vectors.add_at(places, sides * weights, sums)
+    return np.where(counts.any(axis=0), voted_average(counts, sums), start)
+
+
+def _add_evidence(updates: Updates, start: Array) -> Array:
     """Add up weight times gradient mass, counting the prior once, so rare features keep theirs."""
-    sums, prior = np.zeros((2, features)), np.full(features, PRIOR)
+    sums, prior = np.zeros((2, len(start))), np.full(len(start), PRIOR)
     for places, update in updates:
         own_prior: Any = PRIOR
         if len(update.scale):
@@ -81,7 +111,16 @@ def _add_evidence(updates: list[tuple[Array, Update]], features: int) -> Array:
             prior[places] = np.maximum(prior[places], own_prior)
         evidence = update.change * (update.mass + own_prior)
         vectors.add_at(places, np.array([evidence, update.mass], np.float64), sums)
-    return sums[0] / (sums[1] + prior)
+    return start + sums[0] / (sums[1] + prior)
 
 
-_RULES = {"avg": _average, "evidence": _add_evidence}
+def _weigh_by_evidence(updates: Updates, start: Array) -> Array:
+    """The mean, weighted by gradient mass. Adding the same rows' evidence again would diverge."""
+    sums = np.zeros((2, len(start)))
+    for places, update in updates:
+        amounts = np.array([update.change * update.mass, update.mass], np.float64)
+        vectors.add_at(places, amounts, sums)
+    return start + sums[0] / sums[1].clip(1e-300)
+
+
+_RULES = {"avg": _average, "vote": _vote, "evidence": _add_evidence, "weighted": _weigh_by_evidence}

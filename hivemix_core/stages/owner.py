@@ -6,6 +6,8 @@ the latest weights; and a `pair` for each step taken: the step s, and the gradie
 The descent works as if every feature had its mean taken off. Otherwise "bias up, all of a column's
 weights down" is a long flat valley that costs most of the passes. Rows stay sparse, because
 centring only takes an `offset`, the sum of mean times weight, off the bias.
+
+With a `start`, the L2 penalty is on the distance from those weights, and not from zero.
 """
 
 from collections.abc import Iterator
@@ -13,10 +15,12 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.features.keys import KeyIndex, keys_of
 from hivemix_core.jit import Array
+from hivemix_core.learners import orthants
 from hivemix_core.learners.vectors import add_at, add_multiples, dots, pick
 from hivemix_core.records import Inputs, Payload, Record, only, report
-from hivemix_core.stages.routes import Routes, paired, read_routes
+from hivemix_core.stages.routes import Routes, paired, read_routes, routes_record
 
 
 def spread(
@@ -28,9 +32,14 @@ def spread(
     bias: list[float],
     dtype: str,
 ) -> Iterator[Record]:
-    """Start new models, each a `blend` of the present ones plus its `bias`, and send them out."""
+    """Make new models, each a `blend` of the present ones plus its `bias`, and send them out.
+
+    What a blend lacks of a whole model is taken from the start.
+    """
     present = _best(inputs, accepted)["weights"]
     weights = np.zeros((len(blend), present.shape[1]), dtype)
+    if "start" in inputs:
+        weights += (1 - np.sum(blend, axis=1, keepdims=True)) * only(inputs, "start")["weights"]
     for model, source in zip(*np.array(blend).nonzero(), strict=True):
         weights[model] += blend[model][source] * present[source]
     weights[:, : only(inputs, "share")["biases"]] += np.array(bias)[:, None]
@@ -45,21 +54,26 @@ def step(
     of_gradient: list[float],
     of_changes: list[list[float]],
     of_steps: list[list[float]],
+    l1: float,
 ) -> Iterator[Record]:
     """Try `best + scale * (a * gradient + sum(b * y)) + sum(c * s)`, with the given factors."""
     best, pairs, frame = _best(inputs, accepted), _pairs(inputs), only(inputs, "frame")
-    weights = add_multiples(np.zeros_like(best["weights"]), [(of_gradient, best["gradient"])])
+    biases = only(inputs, "share")["biases"]
+    slopes = orthants.steepest(best["weights"], best["gradient"], l1, biases)
+    weights = add_multiples(np.zeros_like(best["weights"]), [(of_gradient, slopes)])
     add_multiples(weights, zip(of_changes, (pair["y"] for pair in pairs), strict=True))
     weights *= frame["scale"]
     add_multiples(weights, zip(of_steps, (pair["s"] for pair in pairs), strict=True))
     weights += best["weights"]
+    if l1:
+        orthants.stop_at_zero(weights, best["weights"], slopes, biases)
     yield Record(owner, "best", 0, best)
     offset = dots(frame["means"], weights) - frame["first_offset"]
     yield from _try(owner, inputs, weights, offset[:, None])
 
 
 def sum_up(
-    owner: int, inputs: Inputs, *, l2: list[float], crowding: float | None, epoch: int
+    owner: int, inputs: Inputs, *, l2: list[float], l1: float, crowding: float | None, epoch: int
 ) -> Iterator[Record]:
     """Add the shards' gradients, in shard order, to the penalty's.
 
@@ -75,30 +89,52 @@ def sum_up(
         frame = _frame(routes, messages, weights, penalties, biases, crowding)
         yield Record(owner, "frame", 0, frame)
 
-    gradient = penalties * weights
+    moved = weights - only(inputs, "start")["weights"] if "start" in inputs else weights
+    gradient = penalties * moved
     gradient[:, :biases] = 0
-    facts = {"penalty": dots(gradient, weights) / 2, "offset": trial["offset"][:, 0]}
+    facts = {"penalty": dots(gradient, moved) / 2, "offset": trial["offset"][:, 0]}
+    if l1:
+        facts["penalty"] += l1 * np.abs(weights[:, biases:]).sum(axis=1, dtype=float)
     _add_messages(routes, messages, "gradient", gradient)
     add_multiples(gradient, [(-_of_bias(messages, "gradient"), frame["means"])])
     yield Record(owner, "tried", 0, {"weights": weights, "gradient": gradient})
-    scaled = frame["scale"] * gradient
-    facts["gradient_norm"] = dots(gradient, scaled)
+    slopes = orthants.steepest(weights, gradient, l1, biases)
+    scaled = frame["scale"] * slopes
+    facts["gradient_norm"] = dots(slopes, scaled)
 
     if crowding is None:
         best = only(inputs, "best")
         pair = {"s": weights - best["weights"], "y": gradient - best["gradient"]}
+        if l1:  # curvature towards weights that stay at zero would only mislead
+            pair["y"][(weights == 0) & (best["weights"] == 0)] = 0
         yield Record(owner, "pair", epoch, pair)
         pairs = [*_pairs(inputs), pair]
-        facts["steps_by_gradient"] = np.array([dots(each["s"], gradient) for each in pairs])
+        facts["steps_by_gradient"] = np.array([dots(each["s"], slopes) for each in pairs])
         facts["changes_by_gradient"] = np.array([dots(each["y"], scaled) for each in pairs])
-        facts["step_by_change"] = dots(pair["s"], pair["y"])
-        facts["change_norm"] = dots(pair["y"], np.multiply(frame["scale"], pair["y"], out=scaled))
+        np.multiply(frame["scale"], pair["y"], out=scaled)
+        # With no L1 penalty, the scheduler works out the older pairs' products by itself.
+        some = pairs if l1 else [pair]
+        facts["steps_by_change"] = np.array([dots(each["s"], pair["y"]) for each in some])
+        facts["changes_by_change"] = np.array([dots(each["y"], scaled) for each in some])
+        if l1:
+            before = orthants.steepest(best["weights"], best["gradient"], l1, biases)
+            facts["by_old_gradient"] = np.array([dots(pair["s"], before), dots(scaled, before)])
     yield report(owner, **facts)
 
 
-def export(owner: int, inputs: Inputs, *, accepted: list[bool], bias: float) -> Iterator[Record]:
-    """The model, plus `bias`, as a relation. A weight of zero says nothing, and is left out."""
-    weights = _best(inputs, accepted)["weights"][0].astype(np.float64)
+def meet(owner: int, inputs: Inputs) -> Iterator[Record]:
+    """Make routes to the validation shards. A feature that training lacks is past the end."""
+    names = only(inputs, "names")["names"]
+    (index := KeyIndex(expected=len(names))).add(keys_of(names))
+    routes = {record.part: index.find(record.payload["keys"]) for record in inputs["keys"]}
+    yield routes_record(owner, "to_judges", routes)
+
+
+def export(
+    owner: int, inputs: Inputs, *, accepted: list[bool], scale: float, bias: float
+) -> Iterator[Record]:
+    """The model times `scale`, plus `bias`, as a relation. Weights of zero are left out."""
+    weights = np.multiply(_best(inputs, accepted)["weights"][0], scale, dtype=np.float64)
     biases = only(inputs, "share")["biases"]
     weights[:biases] += bias
     kept = weights != 0
@@ -110,8 +146,19 @@ def export(owner: int, inputs: Inputs, *, accepted: list[bool], bias: float) -> 
 
 def _try(owner: int, inputs: Inputs, weights: Array, offset: Array) -> Iterator[Record]:
     yield Record(owner, "trial", 0, {"weights": weights, "offset": offset})
-    for shard, places in read_routes(inputs, "to_shards").items():
+    for shard, places in _routes_if_any(inputs, "to_shards").items():
         yield Record(shard, "weights", owner, {"weights": pick(weights, places), "offset": offset})
+    for shard, places in _routes_if_any(inputs, "to_judges").items():
+        lent, known = (
+            np.zeros((len(weights), len(places)), weights.dtype),
+            places < weights.shape[1],
+        )
+        lent[:, known] = pick(weights, places[known])
+        yield Record(shard, "lent", owner, {"weights": lent, "offset": offset})
+
+
+def _routes_if_any(inputs: Inputs, kind: str) -> Routes:
+    return read_routes(inputs, kind) if kind in inputs else {}
 
 
 def _frame(
@@ -124,7 +171,13 @@ def _frame(
 ) -> Payload:
     """The features' means, and the inverse of the centred Hessian's diagonal as `scale`."""
     first = _add_messages(routes, messages, "first_moment", np.zeros_like(weights))
-    second = _add_messages(routes, messages, "second_moment", np.zeros_like(weights))
+    second = first
+    if any("second_moment" in message.payload for message in messages):
+        filled = ({"second_moment": m.payload["first_moment"]} | m.payload for m in messages)
+        messages = [
+            m._replace(payload=payload) for m, payload in zip(messages, filled, strict=True)
+        ]
+        second = _add_messages(routes, messages, "second_moment", np.zeros_like(weights))
     total = _of_bias(messages, "first_moment").clip(1e-30).astype(weights.dtype)[:, None]
     means = first / total
     means[:, :biases] = 0

@@ -11,6 +11,9 @@ from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import split_by_owner
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Outcomes, Target
+from hivemix_core.jit import NO_FLOATS, Array
+from hivemix_core.learners import passes
+from hivemix_core.learners.holdout import sampled
 from hivemix_core.learners.sgd import sgd_epoch
 from hivemix_core.records import Inputs, Record, report
 from hivemix_core.stages.mixing import send_update
@@ -29,24 +32,31 @@ def pack(
     sgd: dict[str, Any] | None = None,
     bias: float = 0.0,
     last_pass: bool = False,
+    training: bool = False,
+    counted: bool = False,
+    sample: list[Any] | None = None,
 ) -> Iterator[Record]:
     """Pack the shard and tell the owners its features. With `sgd`, also run the first epoch.
 
-    If that is the `last_pass`, the packed rows are not kept.
+    If that is the `last_pass`, the packed rows are not kept. For `training` the owners get the
+    features' names too, and if `counted`, their numbers of events. `sample` is the share of the
+    negatives to keep, and a seed.
     """
     wanted = None if target is None else Target(**target)
     reader = ExampleReader(layout, Recipe.from_plain(recipe), wanted)
-    builder = BlockBuilder(rows, keep_names=sgd is not None)
-    may_hold_out = sgd is not None and not last_pass
+    builder = BlockBuilder(rows, keep_names=training)
+    may_hold_out = training and not last_pass
     # Ids only seed random choices here, so they may wrap around.
     row_ids = Growing(np.uint32, rows) if may_hold_out else None
-    outcomes = read_shard(inputs["rows"], reader, builder, rows, row_ids)
+    sizes: list[int] = []
+    outcomes = read_shard(_measured(inputs["rows"], sizes), reader, builder, rows, row_ids, sample)
     block, keys = builder.block(), builder.index.keys()
     names = builder.names and builder.names.array()
     # Fresh memory is slow to touch, so each large array goes as soon as the next can reuse it.
     del builder
 
-    facts = shard_facts(block, outcomes, reader)
+    facts = shard_facts(block, outcomes, reader) | {"rows": sum(sizes)}
+    facts["packed_rows"] = len(block.starts) - 1
     if sgd:
         start = np.zeros(len(keys), np.float32)
         start[0] = bias
@@ -56,13 +66,18 @@ def pack(
         yield Record(shard, "outcomes", 0, outcomes._asdict())
     if row_ids:
         yield Record(shard, "row_ids", 0, {"ids": row_ids.array()})
+    counts = _events_by_feature(block, outcomes, len(keys)) if counted else None
     del block, outcomes
 
     routes = dict(enumerate(split_by_owner(keys, owners)))
     yield routes_record(shard, "to_owners", routes)
     for owner, places in routes.items():
-        named = {} if names is None else {"names": GrowingNames().extend(names, places).array()}
-        yield Record(owner, "keys", shard, {"keys": keys.take(places), **named})
+        message = {"keys": keys.take(places)}
+        if names is not None:
+            message["names"] = GrowingNames().extend(names, places).array()
+        if counts is not None:
+            message["counts"] = counts.take(places)
+        yield Record(owner, "keys", shard, message)
     if sgd:
         yield from send_update(shard, update, routes)
     yield report(shard, **facts)
@@ -74,15 +89,19 @@ def read_shard(
     builder: BlockBuilder,
     rows: int,
     row_ids: Growing | None,
+    sample: list[Any] | None = None,
 ) -> Outcomes:
     """Give every batch to the builder. The outcomes are empty if the reader has no target."""
     columns = [Growing(np.float32, rows) for _ in Outcomes._fields]
     for record in batches:
-        with naming_rows(record.payload["ids"]):
+        with naming_rows(ids := record.payload["ids"]):
             pieces, outcomes = reader.read(record.payload["table"])
+        if sample and outcomes:
+            kept, outcomes = sampled(outcomes, ids, *sample)
+            pieces, ids = [terms.rows(kept) for terms in pieces], ids[kept]
         builder.add(pieces)
         if row_ids:
-            row_ids.extend(record.payload["ids"])
+            row_ids.extend(ids)
         for column, part in zip(columns, outcomes or (), strict=False):
             column.extend(part)
     return Outcomes(*(column.array() for column in columns))
@@ -93,3 +112,16 @@ def shard_facts(block: Block, outcomes: Outcomes, reader: ExampleReader) -> dict
     if reader.outcomes:
         facts |= outcomes.totals() | {"negative_labels": sorted(reader.outcomes.negative_labels)}
     return facts
+
+
+def _measured(batches: Iterable[Record], sizes: list[int]) -> Iterator[Record]:
+    for record in batches:
+        sizes.append(len(record.payload["ids"]))
+        yield record
+
+
+def _events_by_feature(block: Block, outcomes: Outcomes, features: int) -> Array:
+    table = passes.new_table(features, 1)
+    events = outcomes.events(outcomes.positives) + outcomes.events(outcomes.negatives)
+    passes.scatter(block._replace(values=NO_FLOATS), table, events)
+    return table[:, 1].astype(np.float32)

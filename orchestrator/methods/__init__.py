@@ -1,4 +1,4 @@
-"""What each `--method` does after the first epoch, which is SGD for all of them."""
+"""What each `--method` does after the first epoch. Bagging alone has no later ones."""
 
 from typing import Protocol
 
@@ -8,11 +8,8 @@ from orchestrator.workspace import Workspace
 
 
 class Method(Protocol):
-    MIX: str  # how the first epoch's shards are mixed
-    SGD_PENALTY: bool  # whether --l2 applies to SGD
-
-    def plan(self, state: State) -> None:
-        """Decide what follows the first epoch."""
+    def plan(self, work: Workspace, state: State) -> None:
+        """Decide what follows the first epoch, which was SGD."""
 
     def epoch(self, work: Workspace, state: State) -> None: ...
 

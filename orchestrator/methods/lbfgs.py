@@ -1,61 +1,72 @@
 """The default method: L-BFGS on the exact summed gradient, after a search for `l2`."""
 
+from typing import Any
+
 import numpy as np
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
 from hivemix_core.learners.holdout import FOLDS
 from hivemix_core.metrics import constant_log_loss
-from orchestrator import l2_search
+from orchestrator import l2_search, validation
+from orchestrator.calibration import calibrate
 from orchestrator.checks import check_count, total
 from orchestrator.descent import Descent
 from orchestrator.l2_search import Search
 from orchestrator.state import Packed, State
 from orchestrator.workspace import Workspace
 
-MIX = "evidence"
-SGD_PENALTY = False
-
 _MOST_EPOCHS = 1000
 _EPOCHS_FOR_A_SEARCH = 10
 _TINY_EVENTS, _TINY_RARER_EVENTS = 100, 10  # too few to hold any out
 _SMALL_TERMS = 2_000_000  # a held-out estimate then costs next to nothing
 _SEARCH_TOLERANCE = 1e-4
-_OWNER_STATE = ["share", "to_shards", "best", "tried"]
+_PATIENCE = 5  # steps that do no better on the validation rows
+_OWNER_STATE = ["share", "to_shards", "to_judges", "best", "tried"]
 
 
-def plan(state: State) -> None:
+def plan(work: Workspace, state: State) -> None:
     options, packed = state.options, state.packed
     if options.epochs == 1:
         state.done = True
+        if state.watch:
+            validation.note_mix(work, state)
         return
     events = packed.positive_events + packed.negative_events
     rarer = min(packed.positive_events, packed.negative_events)
     tiny = events < _TINY_EVENTS or rarer < _TINY_RARER_EVENTS
-    scale = min(packed.typical_value, 1) ** 2 * state.sgd["typical_weight"]
+    scale = l2_search.unit(packed.typical_value, state.sgd["typical_weight"])
+    if options.learner == "hinge":  # it bends more sharply, and its weights are smaller
+        scale *= 2 / _variance(packed)
+    hurried = (options.epochs or _MOST_EPOCHS) < _EPOCHS_FOR_A_SEARCH
     candidates = []
     if options.l2 is not None:
         state.l2, state.l2_source = options.l2, "given"
-        if not tiny and not options.epochs and packed.terms <= _SMALL_TERMS:
+        cheap = not options.epochs and packed.terms <= _SMALL_TERMS
+        to_calibrate = options.learner != "logistic" and not hurried
+        if (cheap or to_calibrate) and not (tiny or state.watch):
             candidates = [options.l2]
-    elif tiny or (options.epochs or _MOST_EPOCHS) < _EPOCHS_FOR_A_SEARCH:
-        state.l2, state.l2_source = 1.0 if tiny else l2_search.rounded(10 * scale), "default"
+    elif hurried or (tiny and not state.watch):
+        state.l2, state.l2_source = 1.0 if tiny else l2_search.unsearched(scale), "default"
     else:
         state.l2_source, candidates = "searched", l2_search.first_candidates(scale)
 
-    if candidates:
+    if candidates and state.watch:
+        state.search = Search(candidates, 1, state.watch.events, state.watch.mass)
+        state.search.constant_logloss = state.validation["constant_logloss"]
+        state.restart = _first_models(state, len(candidates), afresh=False)
+    elif candidates:
         folds = l2_search.choose_folds(rarer, packed.features * len(candidates))
         state.search = Search(candidates, folds, held_events=events * folds / FOLDS)
         # The first epoch's weights have seen the held-out rows, so these models start afresh.
-        models = folds * len(candidates)
-        state.restart = {"blend": [[0.0]] * models, "bias": [packed.bias] * models}
+        state.restart = _first_models(state, folds * len(candidates), afresh=True)
     else:
-        state.restart = {"blend": [[1.0]], "bias": [0.0]}
+        state.restart = _first_models(state, 1, afresh=False)
 
 
 def epoch(work: Workspace, state: State) -> None:
     search, packed = state.search, state.packed
-    if search and "folds" not in work.relations:
+    if search and not state.watch and "folds" not in work.relations:
         _hold_out(work, state, search)
     loss, held_loss = _descend(work, state)
     descent = state.descent
@@ -68,42 +79,73 @@ def epoch(work: Workspace, state: State) -> None:
         if out_of_time or _converged(state, _SEARCH_TOLERANCE)[search.contenders()].all():
             _end_round(work, state, search, out_of_time)
         return
-    logloss = loss[0] / packed.mass if descent.accepted[0] else state.history[-1]["logloss"]
-    state.record("lbfgs", logloss, objective=descent.objective[0] / packed.mass)
+    mean = loss[0] / packed.mass if descent.accepted[0] else state.last_loss
+    state.record("lbfgs", mean, objective=descent.objective[0] / packed.mass)
     tolerance = _tolerance(packed)
     state.converged = bool(_converged(state, tolerance)[0])
     exhausted = _converged(state, min(tolerance, 1e-10))[0]  # given epochs are used if they can be
     stop = exhausted if state.options.epochs else state.converged
     state.done = bool(stop) or len(state.history) == budget
+    judged = state.watch and descent.accepted[0]
+    if judged and validation.note(work, state, held_loss[0]) == _PATIENCE and not state.done:
+        state.done = state.more["stopped_early"] = True
+    if state.done and state.options.learner != "logistic" and not state.calibration:
+        best, accepted, bias = state.chosen()
+        calibrate(work, state, best, 0, accepted=accepted, blend=[[1.0]], bias=[bias], dtype="f8")
+
+
+def _first_models(state: State, count: int, afresh: bool) -> dict[str, Any]:
+    """The parameters of `spread`, for the first epoch's weights or for none."""
+    options, packed = state.options, state.packed
+    share = 0.0 if afresh or options.l1 else 1.0  # few of SGD's weights are zero
+    bias = 0.0 if options.start else (1 - share) * packed.bias
+    if options.learner == "hinge":  # whose best margin is 2p - 1: take its tangent at the base rate
+        share *= 2 * _variance(packed)
+        bias = 2 * packed.positives / packed.mass - 1 - share * packed.bias
+    return {"blend": [[share]] * count, "bias": [bias] * count}
+
+
+def _variance(packed: Packed) -> float:
+    return packed.positives * packed.negatives / packed.mass**2
 
 
 def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
-    """One pass. Returns each model's summed loss, on fitted and on held-out events."""
+    """One pass. Returns each model's summed loss, on fitted and on held-out or validation rows."""
     packed, search, first = state.packed, state.search, state.restart is not None
     l2 = search.candidates * search.folds if search else [state.l2]
+    options, folds = state.options, search.folds if search and not state.watch else 0
+    l1 = options.l1 or 0.0
     if state.restart:
         dtype = "float64" if _tolerance(packed) < 1e-10 and not search else "float32"
-        work.run(
-            "spread", reads=_OWNER_STATE, accepted=state.accepted(), dtype=dtype, **state.restart
-        )
+        reads = [*_OWNER_STATE, "start"]
+        work.run("spread", reads=reads, accepted=state.accepted(), dtype=dtype, **state.restart)
         work.set("pairs", [])
     else:
         assert state.descent
-        work.run("step", reads=[*_OWNER_STATE, "frame", "pairs"], **state.descent.next_step())
+        work.run(
+            "step", reads=[*_OWNER_STATE, "frame", "pairs"], l1=l1, **state.descent.next_step()
+        )
 
     shards = work.run(
         "gradient",
-        reads=["block", "to_owners", "folds" if search else "outcomes"],
+        reads=["block", "to_owners", "folds" if folds else "outcomes"],
         uses_up=["weights"],
-        folds=search.folds if search else 0,
+        learner=options.learner,
+        seed=options.seed,
+        folds=folds,
         moments=first,
     )
     check_count("gradient", "rows", total(shards, "rows"), packed.rows)
+    if first and options.learner == "ranking" and not np.all(total(shards, "loss")):
+        raise HivemixError(
+            "no shard has both a positive and a negative to rank. Use fewer --shards."
+        )
     owners = work.run(
         "sum_up",
-        reads=["share", "to_shards", *([] if first else ["best", "frame", "pairs"])],
+        reads=["share", "start", "to_shards", *([] if first else ["best", "frame", "pairs"])],
         uses_up=["trial", "gradients"],
         l2=l2,
+        l1=l1,
         # Features of one row move together, so the plain diagonal would overshoot.
         crowding=min(max(packed.terms / packed.rows / 3, 1), 4) if first else None,
         epoch=len(state.history),
@@ -120,6 +162,8 @@ def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
         memory = _memory(packed.features * len(l2))
         state.descent.observe(objective, products, memory)
         work.set("pairs", [*work.relations["pairs"], *work.relations.pop("pair")][-memory:])
+    if state.watch:
+        return total(shards, "loss"), validation.judge(work, state, options.learner)
     return total(shards, "loss"), total(shards, "held_loss")
 
 
@@ -138,14 +182,30 @@ def _hold_out(work: Workspace, state: State, search: Search) -> None:
 def _end_round(work: Workspace, state: State, search: Search, out_of_time: bool) -> None:
     blend = None if out_of_time else search.shift()
     if blend is None:
-        state.l2, blend, state.search = search.choice(), search.blend_of_best(), None
-        state.validation = {
-            "kind": "held-out",
-            "logloss": float(search.scores().min()),
-            "constant_logloss": search.constant_logloss,
-        }
-        work.set("folds", [])
-    state.restart = {"blend": blend, "bias": np.dot(blend, state.bias_due()).tolist()}
+        state.l2, state.search = search.choice(), None
+        by_fold = search.blends_at(state.l2)
+        blend = by_fold.mean(axis=0, keepdims=True).tolist()
+        if not state.watch:
+            _conclude_hold_out(work, state, search, by_fold.tolist())
+    state.restart = _blended(state, blend)
+
+
+def _conclude_hold_out(
+    work: Workspace, state: State, search: Search, by_fold: list[list[float]]
+) -> None:
+    state.validation = {
+        "kind": "held-out",
+        "logloss": float(search.scores().min()),
+        "constant_logloss": search.constant_logloss,
+    }
+    if state.options.learner != "logistic":
+        models = _blended(state, by_fold) | {"accepted": state.accepted(), "dtype": "f4"}
+        calibrate(work, state, ["best", "tried"], search.folds, **models)
+    work.set("folds", [])
+
+
+def _blended(state: State, blend: list[list[float]]) -> dict[str, Any]:
+    return {"blend": blend, "bias": np.dot(blend, state.bias_due()).tolist()}
 
 
 def _converged(state: State, tolerance: float) -> Array:

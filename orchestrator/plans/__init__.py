@@ -8,7 +8,7 @@ from orchestrator.engines.base import Dataset, Engine
 from orchestrator.options import Options
 from orchestrator.progress import Progress
 from orchestrator.state import Counts, Setup, State
-from orchestrator.support import RELATIONAL
+from orchestrator.support import PACKED_OPTIONS, RELATIONAL
 from orchestrator.workspace import Workspace
 
 
@@ -24,6 +24,9 @@ class Plan(Protocol):
     def later_epoch(self, work: Workspace, state: State) -> float:
         """SGD from the last mix. Returns its summed loss."""
 
+    def bag(self, work: Workspace, setup: Setup, shards: Reports) -> tuple[Reports, Counts]:
+        """In place of any epoch, fit bagging's members and mix them. Returns each one's facts."""
+
     def export(self, work: Workspace, state: State) -> int:
         """Leave the weights in a relation of kind `model`, and return how many there are."""
 
@@ -32,7 +35,8 @@ class Plan(Protocol):
 
 
 def plan_for(engine: Engine, options: Options) -> Plan:
-    if (engine.name, options.method) in RELATIONAL:
+    plain = options.mix != "evidence" and not any(getattr(options, name) for name in PACKED_OPTIONS)
+    if plain and (engine.name, options.method) in RELATIONAL:
         from orchestrator.plans import relational
 
         return relational

@@ -7,63 +7,126 @@ from hivemix_core.errors import HivemixError
 from orchestrator import packing
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset
+from orchestrator.options import Options
 from orchestrator.progress import Progress
-from orchestrator.state import Counts, Setup, State
+from orchestrator.state import SAME_WEIGHTS, Counts, Setup, State
+from orchestrator.support import PREDICTION_MIXES
+from orchestrator.weights import relation_of
 from orchestrator.workspace import Workspace
+
+_SHARD_STATE = ["block", "outcomes", "to_owners"]
 
 
 def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress) -> Reports:
-    return packing.pack(
+    options, at_once = setup.options, _learns_as_it_packs(setup.options)
+    if setup.start is not None:
+        work.set("model", [relation_of(setup.start, work.engine)])
+        work.run("bequeath", uses_up=["model"], owners=setup.owners)
+    shards = packing.pack(
         work,
         dataset,
         progress,
         setup.shards,
-        setup.options.seed,
+        options.seed,
         owners=setup.owners,
-        sgd=setup.sgd,
+        sgd=setup.sgd if at_once else None,
         bias=setup.bias,
-        last_pass=setup.options.epochs == 1,
+        last_pass=at_once and options.epochs == 1,
+        training=True,
+        counted=bool(options.min_count),
+        sample=options.sample_negatives and [options.sample_negatives, options.seed],
         **setup.reading,
     )
+    return [report | {"rows": report["packed_rows"]} for report in shards]
 
 
 def first_epoch(work: Workspace, setup: Setup, shards: Reports) -> tuple[float, Counts]:
+    sizes = total(shards, "rows"), setup.shards * setup.owners
+    if not _learns_as_it_packs(setup.options):
+        counts = _own(work, setup, sizes[0], setup.bias)
+        return _sgd_epoch(work, setup.sgd, setup.mix, *sizes), counts
     mixed = work.run("mix", uses_up=["keys", "updates"], rule=setup.mix, bias=setup.bias)
-    _check_mix(mixed, setup.shards * setup.owners, epoch=1)
+    _check_mix(mixed, sizes[1], epoch=1)
     return total(shards, "loss"), {"features": total(mixed, "features")}
 
 
 def later_epoch(work: Workspace, state: State) -> float:
-    packed, epoch = state.packed, len(state.history) + 1
-    same: dict[str, Any] = {"accepted": [False], "blend": [[1.0]], "bias": [0.0], "dtype": "f4"}
-    work.run("spread", reads=["best", "share", "to_shards"], **same)
-    work.drop("trial")
-    reports = work.run(
-        "learn",
-        reads=["block", "outcomes", "to_owners"],
-        uses_up=["weights"],
-        sgd=state.sgd | {"epoch": epoch},
-    )
-    check_count("learn", "rows", total(reports, "rows"), packed.rows)
-    mixed = work.run("mix", reads=["best", "to_shards"], uses_up=["updates"], rule="avg", bias=None)
-    _check_mix(mixed, packed.shards * packed.owners, epoch)
-    return total(reports, "loss")
+    packed, sgd = state.packed, state.sgd | {"epoch": len(state.history) + 1}
+    rule = "weighted" if state.options.mix == "evidence" else state.options.mix
+    return _sgd_epoch(work, sgd, rule, packed.rows, packed.shards * packed.owners)
+
+
+def bag(work: Workspace, setup: Setup, shards: Reports) -> tuple[Reports, Counts]:
+    rows, bags = total(shards, "rows"), setup.sgd["bags"]
+    counts, updates = _own(work, setup, rows, 0.0), setup.shards * bags * setup.owners
+    reports = work.run("bag", uses_up=_SHARD_STATE, **setup.sgd)
+    check_count("bag", "rows", total(reports, "rows"), rows)
+    if setup.mix in PREDICTION_MIXES:
+        reads = ["names", "share", "to_shards"]
+        owners = work.run("export_members", reads=reads, uses_up=["updates"], bags=bags)
+        counts["weights"] = total(owners, "weights")
+    else:
+        owners = _mix(work, rule=setup.mix, bags=bags)
+    _check_mix(owners, updates, epoch=1)
+    return [member for report in reports for member in report["members"]], counts
 
 
 def export(work: Workspace, state: State) -> int:
-    best: dict[str, Any] = {"accepted": state.accepted(), "bias": state.bias_due()[0]}
-    owners = work.run("export", reads=["names", "share", "best", "tried"], **best)
+    if state.options.mix in PREDICTION_MIXES:
+        return state.counts["weights"]
+    (best, accepted, bias), link = state.chosen(), state.calibration or {"scale": 1, "offset": 0}
+    scale, bias = link["scale"], link["scale"] * bias + link["offset"]
+    reads = ["names", "share", *best]
+    owners = work.run("export", reads=reads, accepted=accepted, scale=scale, bias=bias)
     check_count("export", "owners", len(owners), state.packed.owners)
     return total(owners, "weights")
 
 
 def describe(work: Workspace, setup: Setup) -> Iterator[str]:
-    later = "spread, learn, mix" if setup.mix == "avg" else "step, gradient, sum_up"
+    options, first = setup.options, [f"pack ({setup.shards:,} shards)"]
+    if not _learns_as_it_packs(options):
+        first += ["own", *["prune"] * bool(options.min_count)]
+        first.append("bag" if options.method == "bagging" else "spread, learn")
+    mix = "export_members" if setup.mix in PREDICTION_MIXES else "mix"
     yield f"-- The packed plan has no script to read. On {work.engine.name}, it runs these stages:"
-    yield f"--   epoch 1: pack ({setup.shards:,} shards), mix ({setup.owners:,} owners)"
-    if setup.options.epochs != 1:
-        yield f"--   each later epoch: {later}"
-    yield "--   last: export"
+    yield f"--   epoch 1: {', '.join(first)}, {mix} ({setup.owners:,} owners)"
+    if options.epochs != 1 and options.method != "bagging":
+        later = "spread, learn, mix" if options.method == "ipm" else "step, gradient, sum_up"
+        yield f"--   each later epoch: {later}{', judge' * options.validation}"
+    if mix == "mix":
+        yield "--   last: export"
+
+
+def _learns_as_it_packs(options: Options) -> bool:
+    """Otherwise the owners must first settle the features, or their weights."""
+    return not (options.method == "bagging" or options.start or options.min_count)
+
+
+def _own(work: Workspace, setup: Setup, rows: int, bias: float) -> Counts:
+    min_count = setup.options.min_count
+    owners = work.run("own", uses_up=["keys", "inherited"], bias=bias, min_count=min_count)
+    check_count("own", "keys", total(owners, "shards"), setup.shards * setup.owners)
+    if setup.start is not None:
+        check_count("own", "weights", total(owners, "inherited"), len(setup.start))
+    if min_count:
+        pruned = work.run("prune", uses_up=["block", "to_owners", "wanted"])
+        check_count("prune", "rows", total(pruned, "rows"), rows)
+        if not total(pruned, "terms"):
+            raise HivemixError(f"no feature occurs {min_count:,} times. Lower --min-count.")
+    return {"features": total(owners, "features")}
+
+
+def _sgd_epoch(work: Workspace, sgd: dict[str, Any], rule: Any, rows: int, updates: int) -> float:
+    work.run("spread", reads=["best", "share", "to_shards"], **SAME_WEIGHTS)
+    work.drop("trial")
+    reports = work.run("learn", reads=_SHARD_STATE, uses_up=["weights"], sgd=sgd)
+    check_count("learn", "rows", total(reports, "rows"), rows)
+    _check_mix(_mix(work, rule=rule), updates, sgd["epoch"])
+    return total(reports, "loss")
+
+
+def _mix(work: Workspace, **how: Any) -> Reports:
+    return work.run("mix", reads=["best", "to_shards"], uses_up=["updates"], bias=None, **how)
 
 
 def _check_mix(reports: Reports, updates: int, epoch: int) -> None:

@@ -7,6 +7,7 @@ from hivemix_core.features.recipe import Roles
 from hivemix_core.features.targets import Target
 from hivemix_core.formats.source import Source
 from orchestrator import scheduler
+from orchestrator.job import Job
 from orchestrator.options import Options
 from orchestrator.progress import Progress
 from orchestrator.state import State
@@ -19,7 +20,7 @@ from tests.samples import sparse_problem, weights_of, write_libsvm
 def test_a_run_that_repeats_every_epoch_from_json_ends_the_same(engine, tmp_path, method, epochs):
     path = write_libsvm(tmp_path / "d.libsvm", *sparse_problem())
     options = {"method": method, "shards": 3, "owners": 2, "epochs": epochs}
-    job = scheduler.Job(Source(path), Target(), Roles(), Options(**options))
+    job = Job(Source(path), Target(), Roles(), Options(**options))
     state = scheduler.first_epoch(Workspace(engine, {}), job, Progress())
     while not state.done:
         Workspace(engine, state.relations).sweep()

@@ -98,7 +98,7 @@ class LocalEngine(Engine):
         return (record for key in sorted(groups) for record in groups[key])
 
     def drop(self, relation: str) -> None:
-        del self._relations[relation]
+        self._relations.pop(relation, None)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

@@ -44,7 +44,7 @@ class RemoteEngine(LocalEngine):
         )
 
     def drop(self, relation: str) -> None:
-        self._relations.pop(relation, None)
+        super().drop(relation)
         if remote := self._remote.pop(relation, None):
             self._release(remote)
 

@@ -1,0 +1,104 @@
+"""The ranking loss: the logistic loss of a positive's margin less a negative's, over seeded pairs.
+
+It is a smooth bound on the share of pairs that are out of order, which is one minus the AUC.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hivemix_core.features.block import Block
+from hivemix_core.jit import Array, Doubles, Offsets, OutDoubles, kernel
+from hivemix_core.learners import losses, passes
+from hivemix_core.learners.passes import GRADIENT, Masses
+
+_LEAST_ROUNDS = 4
+_ENOUGH_PAIRS = 50_000  # a shard that has no more than these uses them all
+
+
+class _Side(NamedTuple):
+    rows: Array  # a heavy row is listed several times, so that no pair weighs much more than others
+    masses: Array
+
+
+class Pairs:
+    """In each round, every row of the larger class meets the next row of the shuffled smaller one.
+
+    Together the pairs weigh so much that they bend the loss as the rows do the logistic one. An
+    `l2` then means about the same for both.
+    """
+
+    def __init__(self, masses: Masses, seed: list[int]) -> None:
+        positives, negatives = map(_side, masses)
+        self._sign = 1.0 if len(positives.rows) > len(negatives.rows) else -1.0
+        self._many, few = (positives, negatives)[:: int(self._sign)]
+        random, count = np.random.default_rng(seed), len(few.rows)
+        rounds = min(max(_ENOUGH_PAIRS // max(len(self._many.rows), 1), _LEAST_ROUNDS), count)
+        order, self._firsts = random.permutation(count), random.choice(count, rounds, replace=False)
+        total = positives.masses.sum() + negatives.masses.sum()
+        share = 2 * count / rounds / total if count else 0.0
+        self._few = _Side(few.rows[order], few.masses[order] * share)
+
+    def derive(self, margins: Array, what: int) -> tuple[Array, float]:
+        """Each row's slope or curvature, and the loss."""
+        many, few = self._many, self._few
+        of_many, of_few = np.zeros(len(many.rows)), np.zeros(len(few.rows))
+        sides = margins[many.rows], many.masses, of_many, margins[few.rows], few.masses, of_few
+        loss = _meet(*sides, self._firsts, self._sign, what == GRADIENT)
+        amounts = np.bincount(many.rows, of_many, len(margins)).astype(np.float64, copy=False)
+        np.add.at(amounts, few.rows, of_few)
+        return amounts, loss
+
+
+def add_sums(
+    block: Block, table: Array, what: int, fitted: Masses, judged: Masses, seed: list[int]
+) -> Array:
+    """As `passes.add_sums`."""
+    width = table.shape[1] // 2
+    margins, totals = passes.margins(block, table).reshape(-1, width), np.zeros((2, width))
+    to_fit, to_judge = Pairs(fitted, seed), None if judged is fitted else Pairs(judged, seed)
+    for k in range(width):
+        if to_judge:
+            totals[1, k] = to_judge.derive(margins[:, k], what)[1]
+        margins[:, k], totals[0, k] = to_fit.derive(margins[:, k], what)
+    passes.scatter(block, table, margins.ravel(), what == passes.SECOND_MOMENT)
+    return totals if to_judge else totals[[0, 0]]
+
+
+def _side(masses: Array) -> _Side:
+    rows = np.flatnonzero(masses)
+    present = masses[rows].astype(np.float64)
+    if not len(rows) or present.max() <= 2 * present.mean():
+        return _Side(rows, present)
+    copies = np.ceil(present / present.mean()).astype(np.int64)
+    return _Side(rows.repeat(copies), (present / copies).repeat(copies))
+
+
+@kernel
+def _meet(
+    many: Doubles,
+    many_masses: Doubles,
+    of_many: OutDoubles,
+    few: Doubles,
+    few_masses: Doubles,
+    of_few: OutDoubles,
+    firsts: Offsets,
+    sign: float,
+    slopes: bool,
+) -> float:
+    """`sign` is 1 if the `many` are the positives."""
+    total = 0.0
+    for first in firsts:
+        done = 0
+        while done < len(many):
+            count = min(len(many) - done, len(few) - first)
+            for step in range(count):
+                i, j = np.uint64(done + step), np.uint64(first + step)
+                seen = losses.logistic(sign * (many[i] - few[j]))
+                mass = many_masses[i] * few_masses[j]
+                total += losses.loss(seen, mass, 0.0)
+                slope, curvature = losses.slope(seen, mass, 0.0), losses.curvature(seen, mass, 0.0)
+                of_many[i] += sign * slope if slopes else curvature
+                of_few[j] += -sign * slope if slopes else curvature
+            done, first = done + count, 0
+    return total

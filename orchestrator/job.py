@@ -1,0 +1,139 @@
+"""What a training run is asked to do, and the survey that settles its details."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.features.recipe import Recipe, Roles
+from hivemix_core.features.targets import Target
+from hivemix_core.formats.source import Needs, Source, folded, listed
+from hivemix_core.layouts import TEXT_LAYOUTS
+from hivemix_core.learners.sgd import default_rate
+from hivemix_core.records import Payload
+from orchestrator import packing
+from orchestrator.engines.base import Dataset
+from orchestrator.methods import bagging
+from orchestrator.options import Options
+from orchestrator.progress import Progress
+from orchestrator.state import Setup
+from orchestrator.support import check_supported
+from orchestrator.weights import Weights
+from orchestrator.workspace import Workspace
+
+if TYPE_CHECKING:
+    from orchestrator.tables import Destination
+
+
+class Start(NamedTuple):
+    """A model to start from."""
+
+    weights: Weights
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    target: Target
+    roles: Roles
+    options: Options
+    into: "Destination | None" = None  # without one, the weights come to the client
+    start: Start | None = None
+    validation: Source | None = None
+    fix: dict[str, str] = field(default_factory=dict)  # for scoring; training reads the real values
+
+
+@contextmanager
+def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Dataset, Setup, Payload]]:
+    engine, target, roles, options = work.engine, job.target, job.roles, job.options
+    check_supported(engine.name, options.method, options.learner)
+    bars.begin("Reading rows")
+    recipe = job.start.settings["recipe"] if job.start else None
+    needs = Needs([*target.columns(), *roles.columns()], others=True, labelled=True)
+    if job.start:
+        columns = _inherited_columns(job.start, roles, target)
+        needs = Needs([*columns, *target.columns()], labelled=True)
+    with closing(engine.open(job.source, needs, bars)) as dataset:
+        _check_columns(dataset, target, roles)
+        if job.start:
+            packing.check_layout(job.start.settings["layout"], dataset, "go on learning from")
+        bars.begin("Surveying columns")
+        known = {"roles": asdict(roles), "target": asdict(target)}
+        facts = packing.survey(work, dataset, options.seed, recipe=recipe, **known)
+        shards = packing.choose_shards(engine, dataset, facts["terms"], options.shards)
+        features = facts["features"] + (len(job.start.weights) if job.start else 0)
+        sgd = _sgd_settings(options, facts, shards)
+        setup = Setup(
+            options,
+            {"recipe": facts["recipe"], "target": asdict(target)},
+            bagging.settings(options, sgd, facts, shards) if options.method == "bagging" else sgd,
+            str(options.mix),
+            _base_margin(facts, sgd["typical_weight"]),
+            shards,
+            packing.choose_owners(engine, features, options.owners),
+            list(job.into.table.parts[:-1]) if job.into else [],
+            job.start.weights if job.start else None,
+        )
+        yield dataset, setup, facts
+
+
+def _sgd_settings(options: Options, facts: Payload, shards: int) -> dict[str, Any]:
+    events = facts["positive_events"] + facts["negative_events"]
+    return {
+        "seed": options.seed,
+        "epoch": 1,
+        "rate": options.learning_rate or default_rate(facts["row_size"]),
+        "l2": (options.l2 or 0.0) / shards if options.method == "ipm" else 0.0,
+        "typical_weight": (facts["positives"] + facts["negatives"]) / events if events else 1.0,
+    }
+
+
+def _inherited_columns(start: Start, roles: Roles, target: Target) -> list[str]:
+    """Old weights mean something only under the old recipe, so roles may repeat it and no more."""
+    if "ensemble" in start.settings:
+        raise HivemixError(
+            "--start needs one model, not an ensemble. Train with --mix avg or vote."
+        )
+    recipe = Recipe.from_plain(start.settings["recipe"])
+    readings = {folded(column.name): column.reading for column in recipe.columns}
+    crosses = [list(map(folded, cross)) for cross in recipe.crosses]
+    unused = [*target.columns(), *roles.ignore]
+    changed = [name for name in unused if folded(name) in readings]
+    changed += [n for n in roles.categorical if readings.get(folded(n)) not in ("text", "code")]
+    changed += [name for name in roles.numeric if readings.get(folded(name)) != "decimal"]
+    changed += [",".join(names) for names in roles.crosses if [*map(folded, names)] not in crosses]
+    if start.settings["layout"] != "table":
+        changed += [name for name in roles.ignore if name not in recipe.ignored_namespaces]
+    if changed:
+        raise HivemixError(
+            f"--start keeps that model's features, and it does not use {listed(changed)} in the "
+            "way given here. Leave out that option, or train afresh."
+        )
+    return [column.name for column in recipe.columns]
+
+
+def _check_columns(dataset: Dataset, target: Target, roles: Roles) -> None:
+    if both := set(roles.categorical) & set(roles.numeric):
+        raise HivemixError(f"column {both.pop()!r} cannot be both categorical and numeric.")
+    if dataset.layout in TEXT_LAYOUTS:
+        about_namespaces = dataset.layout == "vw" and not (roles.categorical or roles.numeric)
+        if named := [*target.columns(), *([] if about_namespaces else roles.columns())]:
+            raise HivemixError(
+                "LIBSVM and VW lines carry their own labels and features. Leave out the options "
+                f"that name columns: {listed(named)}."
+            )
+    elif not (target.label or target.clicks):
+        choices = (
+            f" The columns are {listed(dataset.columns)}." if dataset.layout == "table" else ""
+        )
+        raise HivemixError(
+            f"name the outcome with --label, or --clicks and --impressions.{choices}"
+        )
+
+
+def _base_margin(facts: dict[str, Any], weight: float) -> float:
+    """The sample's log odds. A class that it lacks is taken to be rarer than one of its rows."""
+    return math.log((facts["positives"] or weight / 2) / (facts["negatives"] or weight / 2))
