@@ -12,17 +12,21 @@ import pyarrow.compute as pc
 
 from hivemix import arguments
 from hivemix.arguments import Names
+from hivemix.fixing import Fixes, fixes_in
 from hivemix.places import Conf, PathLike, engine_for, located, output_for, url_on
 from hivemix.progress_bars import progress_display
 from hivemix_core.errors import HivemixError
+from hivemix_core.features.fixed import checked_fix
+from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.terms import BIAS
 from hivemix_core.formats.files import is_urls
 from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.source import Source
 from hivemix_core.jit import Array
 from hivemix_core.metrics import probabilities
-from hivemix_core.model_file import read_model, write_model
+from hivemix_core.model_file import models_in, read_model, write_model
 from orchestrator.engines.sql_engine import SqlEngine
+from orchestrator.fixing import known_fix
 from orchestrator.scoring import Scorer
 from orchestrator.sql.names import Name
 from orchestrator.weights import Weights, deliver, relation_of
@@ -34,6 +38,11 @@ class Model:
     The scoring methods take the data that `train` does, and these of its options: `where`,
     `format`, `separator`, `decimal`, `engine`, `conf`, `shards`, `threads`, `memory` and
     `progress`. A model in a table stays there, and by default is used on that table's engine.
+
+    They also take `fix`, like `{"position": 1}`, to score as if a column held that value. All but
+    `evaluate` add it to what training fixed, and with `fix=False` use the real columns.
+
+    An ensemble's relation is `(modelid, feature, weight)`.
     """
 
     def __init__(self, weights: Weights, settings: dict[str, Any]) -> None:
@@ -44,7 +53,8 @@ class Model:
             self.weights = weights
 
     def __repr__(self) -> str:
-        return f"<hivemix.Model: {self.settings['learner']}, {len(self._weights):,} weights>"
+        count = f"{models_in(self.settings):,} x " if self.settings.get("ensemble") else ""
+        return f"<hivemix.Model: {count}{self.settings['learner']}, {len(self._weights):,} weights>"
 
     @functools.cached_property
     def weights(self) -> pa.Table:
@@ -59,16 +69,23 @@ class Model:
 
     @property
     def bias(self) -> float:
+        """For an ensemble, the mean."""
         if self._table:
             return self._table.bias
-        return self.weights["weight"][pc.index(self.weights["feature"], BIAS).as_py()].as_py()
+        biases = self.weights["weight"].filter(pc.equal(self.weights["feature"], BIAS))
+        return pc.sum(biases, min_count=0).as_py() / models_in(self.settings)
 
     def strongest(self, count: int = 20) -> pa.Table:
-        """The features with the largest weights, either way."""
+        """The features with the largest weights, either way; in an ensemble, mean weights."""
         if self._table:
             return self._table.strongest(count)
-        sizes = pc.abs(self.weights["weight"])
-        top = self.weights.take(pc.top_k_unstable(sizes, min(count + 1, len(sizes))))
+        weights = self.weights
+        if self.settings.get("ensemble"):
+            sums = weights.group_by("feature").aggregate([("weight", "sum")])
+            means = pc.divide(sums["weight_sum"], models_in(self.settings))
+            weights = pa.table({"feature": sums["feature"], "weight": means})
+        sizes = pc.abs(weights["weight"])
+        top = weights.take(pc.top_k_unstable(sizes, min(count + 1, len(sizes))))
         return top.filter(pc.not_equal(top["feature"], BIAS)).slice(0, count)
 
     def save(
@@ -95,9 +112,9 @@ class Model:
         """The probability of label 1 for each row, in order."""
         return probabilities(self.margins(data, **options)).astype(np.float64)
 
-    def margins(self, data: Any, **options: Any) -> Array:
+    def margins(self, data: Any, *, fix: Fixes = None, **options: Any) -> Array:
         """The log odds for each row, in order."""
-        with self._scoring(data, **options) as (scorer, source):
+        with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
             return scorer.margins(source)
 
     def write_predictions(
@@ -107,11 +124,12 @@ class Model:
         keep: Names = (),
         *,
         overwrite: bool = False,
+        fix: Fixes = None,
         **options: Any,
     ) -> int:
         """Write a `prediction` column after the columns `keep`. Returns the number of rows."""
         keep = arguments.names_in(keep)
-        with self._scoring(data, **options) as (scorer, source):
+        with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
             if not (isinstance(out, str) or hasattr(out, "__fspath__")):
                 return scorer.write_file(source, keep, out)
             inputs = source.data, self._stored()
@@ -129,14 +147,23 @@ class Model:
         weight: Any = None,
         clicks: Any = None,
         impressions: Any = None,
+        by: Any = None,
+        fix: Fixes = None,
         **options: Any,
     ) -> dict[str, Any]:
-        """`rows`, `logloss`, `auc` and more. The outcome's columns default to the training's."""
+        """`rows`, `logloss`, `auc` and more. The outcome's columns default to the training's.
+
+        `by`, a column's name or a value for each row, adds `groups`: the figures for each value.
+        """
         target, extra = arguments.target_from(
             label=label, clicks=clicks, impressions=impressions, weight=weight
         )
-        with self._scoring(data, extra_columns=extra, **options) as (scorer, source):
-            return scorer.evaluate(source, target)
+        if not (by is None or isinstance(by, str)):
+            if not hasattr(by, "__len__"):
+                raise HivemixError("by is a column's name, or a value for each row.")
+            extra["(by)"], by = by, "(by)"
+        with self._scoring(data, fixes_in(fix), extra_columns=extra, **options) as (scorer, source):
+            return scorer.evaluate(source, target, by)
 
     def sql(
         self,
@@ -146,6 +173,7 @@ class Model:
         dialect: str | None = None,
         weights: str | None = None,
         features: str = "features",
+        fix: Fixes = None,
     ) -> str:
         """A query that gives the columns `keep` of `table`, or all, and a `prediction`.
 
@@ -163,7 +191,15 @@ class Model:
             arguments.names_in(keep),
             dialect or (self._table.engine.dialect if self._table else "duckdb"),
             features,
+            known_fix(self._weights, self.settings, self._fixed(fix)),
         )
+
+    def _fixed(self, fix: Fixes) -> dict[str, str]:
+        """What training fixed, unless `fix` says otherwise."""
+        if fix is False:
+            return {}
+        given = checked_fix(Recipe.from_plain(self.settings["recipe"]), fixes_in(fix))
+        return self.settings.get("fixed", {}) | given
 
     @property
     def _weights(self) -> Weights:
@@ -182,6 +218,7 @@ class Model:
     def _scoring(
         self,
         data: Any,
+        fix: dict[str, str],
         engine: Any = None,
         conf: Conf = None,
         shards: int | None = None,
@@ -195,7 +232,7 @@ class Model:
             progress_display(progress) as bars,
         ):
             source = Source(located(data, on), **reading)
-            yield Scorer(on, self._weights, self.settings, bars, shards), source
+            yield Scorer(on, self._weights, self.settings, bars, shards, fix), source
 
 
 def load(path: PathLike, *, engine: Any = None, conf: Conf = None) -> Model:

@@ -75,11 +75,12 @@ def group_sums(
 
 
 def merged(tables: Sequence[pa.Table]) -> pa.Table:
+    """A row for each value."""
     table = pa.concat_tables(tables)
     values = Cells(table, "value").text().dictionary_encode()
     ids = values.indices.to_numpy()
     sums = {name: np.bincount(ids, table[name].to_numpy()) for name in ("rows", *_SUMS)}
-    return pa.table({"value": values.dictionary, **sums})
+    return pa.table({"value": values.dictionary} | {n: s.astype(float) for n, s in sums.items()})
 
 
 def group_results(table: pa.Table) -> list[dict[str, Any]]:

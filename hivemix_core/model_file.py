@@ -1,4 +1,7 @@
-"""The model file: one Parquet relation, `(feature, weight)`, with its settings in the metadata."""
+"""The model file: one Parquet relation, `(feature, weight)`, with its settings in the metadata.
+
+An ensemble's relation is `(modelid, feature, weight)`.
+"""
 
 import json
 import zlib
@@ -13,10 +16,18 @@ from hivemix_core import __version__
 from hivemix_core.atomic import replacing
 from hivemix_core.errors import HivemixError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _METADATA_KEY = "hivemix"
 SCHEMA = pa.schema({"feature": pa.large_string(), "weight": pa.float64()})
 ENSEMBLE_SCHEMA = SCHEMA.insert(0, pa.field("modelid", pa.int32()))
+
+
+def schema_of(settings: dict[str, Any]) -> pa.Schema:
+    return ENSEMBLE_SCHEMA if settings.get("ensemble") else SCHEMA
+
+
+def models_in(settings: dict[str, Any]) -> int:
+    return settings["ensemble"]["models"] if settings.get("ensemble") else 1
 
 
 def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None:
@@ -24,14 +35,14 @@ def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None
         replacing(path) as out,
         pq.ParquetWriter(
             out,
-            SCHEMA,
-            use_dictionary=False,  # every name is distinct
+            schema := schema_of(settings),
+            use_dictionary=["modelid"],  # within a model, every name is distinct
             compression="none",  # Snappy saves a third of the size, but doubles the time
             write_statistics=False,
             write_page_checksum=True,
         ) as writer,
     ):
-        writer.write_table(weights)
+        writer.write_table(weights.select(schema.names).cast(schema))
         writer.add_key_value_metadata({_METADATA_KEY: header_of(len(weights), settings)})
 
 
@@ -45,7 +56,8 @@ def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
             if metadata is None:
                 raise HivemixError(f"{path} is a Parquet file, but not a hivemix model.")
             expected, settings = read_header(metadata, str(path))
-            weights = file.read(SCHEMA.names).cast(SCHEMA).replace_schema_metadata()
+            schema = schema_of(settings)
+            weights = file.read(schema.names).cast(schema).replace_schema_metadata()
     except HivemixError:
         raise
     except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
@@ -57,7 +69,7 @@ def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
 
 
 def header_of(count: int, settings: dict[str, Any]) -> str:
-    header = {"format_version": FORMAT_VERSION, "written_by": __version__, "weights": count}
+    header = {"format_version": _version_for(settings), "written_by": __version__, "weights": count}
     return json.dumps(header | {"settings": settings, "checksum": _checksum(settings)})
 
 
@@ -72,6 +84,12 @@ def read_header(text: bytes, origin: str) -> tuple[int, dict[str, Any]]:
     if header["checksum"] != _checksum(header["settings"]):
         raise ValueError("its settings do not match their checksum")
     return header["weights"], header["settings"]
+
+
+def _version_for(settings: dict[str, Any]) -> int:
+    """The first whose readers would score the model rightly."""
+    later = settings.get("ensemble") or settings.get("fixed") or settings["recipe"].get("hashing")
+    return FORMAT_VERSION if later else 1
 
 
 def _checksum(settings: dict[str, Any]) -> int:

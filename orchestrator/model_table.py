@@ -1,4 +1,4 @@
-"""A model as a table: `(feature, weight)`, with the model file's header in its properties."""
+"""A model as a table: the model file's relation, with its header in the table's properties."""
 
 import functools
 import itertools
@@ -9,7 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
-from hivemix_core.model_file import SCHEMA, header_of, read_header
+from hivemix_core.model_file import (
+    ENSEMBLE_SCHEMA,
+    SCHEMA,
+    header_of,
+    models_in,
+    read_header,
+    schema_of,
+)
 from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.sql.names import Name
 from orchestrator.sql.scripts import chore
@@ -27,29 +34,45 @@ class ModelTable:
     engine: SqlEngine
     table: Name
     count: int
+    schema: pa.Schema
+    models: int
 
     def __len__(self) -> int:
         return self.count
 
     @functools.cached_property
     def bias(self) -> float:
-        ((bias,),) = do(self.engine, "bias", model=self.table)
-        return bias
+        return sum(bias for (bias,) in do(self.engine, "bias", model=self.table)) / self.models
 
     def relation(self, engine: SqlEngine) -> str:
-        (query,) = chore("all_weights", engine.dialect, model=self.table)
-        return engine.read_weights("read model", query)
+        (query,) = chore(self._piece("all_weights"), engine.dialect, model=self.table)
+        return engine.read_weights("read model", query, self.schema)
 
     def fetch(self) -> pa.Table:
         relation = self.relation(self.engine)
         try:
-            return fetch(self.engine, relation, self.count)
+            return fetch(self.engine, relation, self.count, self.schema)
         finally:
             self.engine.drop(relation)
 
     def strongest(self, count: int) -> pa.Table:
-        rows = do(self.engine, "strongest", model=self.table, count=count)
+        piece = self._piece("strongest")
+        rows = do(self.engine, piece, model=self.table, count=count, models=self.models)
         return pa.table([[row[i] for row in rows] for i in range(2)], schema=SCHEMA)
+
+    def present(self, features: list[str]) -> set[str]:
+        return {row[0] for row in do(self.engine, "present", model=self.table, features=features)}
+
+    def check(self, damaged: str) -> None:
+        piece = self._piece("weight_counts")
+        ((rows, sound, biases),) = do(self.engine, piece, model=self.table, models=self.models)
+        if not rows == sound == self.count or biases != self.models:
+            raise HivemixError(
+                f"{damaged}: its {rows:,} rows hold {sound:,} of its {self.count:,} weights."
+            )
+
+    def _piece(self, name: str) -> str:
+        return f"{name}_of_ensemble" if self.schema == ENSEMBLE_SCHEMA else name
 
 
 def write_model_table(
@@ -59,7 +82,7 @@ def write_model_table(
     header = zlib.compress(header_of(count, settings).encode()).hex()
     pieces = (header[start : start + _PIECE] for start in range(0, len(header), _PIECE))
     destination.write(relation, count, {_KEY.format(i): piece for i, piece in enumerate(pieces)})
-    return ModelTable(destination.engine, destination.table, count)
+    return _table_of(destination.engine, destination.table, count, settings)
 
 
 def open_model_table(engine: SqlEngine, table: Name) -> tuple[ModelTable, dict[str, Any]]:
@@ -79,7 +102,9 @@ def open_model_table(engine: SqlEngine, table: Name) -> tuple[ModelTable, dict[s
         raise
     except (zlib.error, ValueError, LookupError, TypeError) as error:
         raise HivemixError(f"{damaged} ({error})") from error
-    ((rows, sound, bias),) = do(engine, "weight_counts", model=table)
-    if not rows == sound == count or bias is None:
-        raise HivemixError(f"{damaged}: its {rows:,} rows hold {sound:,} of its {count:,} weights.")
-    return ModelTable(engine, table, count), settings
+    (weights := _table_of(engine, table, count, settings)).check(damaged)
+    return weights, settings
+
+
+def _table_of(engine: SqlEngine, table: Name, count: int, settings: dict[str, Any]) -> ModelTable:
+    return ModelTable(engine, table, count, schema_of(settings), models_in(settings))

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hivemix_core.model_file import SCHEMA
+from hivemix_core.model_file import schema_of
 from hivemix_core.records import Record
 from orchestrator.checks import check_count
 from orchestrator.engines.base import Engine
@@ -19,7 +20,7 @@ _PART_ROWS = 1 << 19
 
 
 def relation_of(weights: Weights, engine: Engine) -> str:
-    """Records of kind `model`, each with a `table` of features and weights."""
+    """Records of kind `model`, each with a `table` of features and weights, and any modelids."""
     if not isinstance(weights, pa.Table):
         if isinstance(engine, SqlEngine) and weights.engine.shares_tables_with(engine):
             return weights.relation(engine)
@@ -36,13 +37,22 @@ def deliver(
     into: "Destination | None",
 ) -> Weights:
     if into is None:
-        return fetch(engine, relation, count)
+        return fetch(engine, relation, count, schema_of(settings))
     from orchestrator.model_table import write_model_table
 
     return write_model_table(into, relation, count, settings)
 
 
-def fetch(engine: Engine, relation: str, count: int) -> pa.Table:
-    parts = [record.payload["table"].cast(SCHEMA) for record in engine.collect(relation)]
+def fetch(engine: Engine, relation: str, count: int, schema: pa.Schema) -> pa.Table:
+    tables = (record.payload["table"] for record in engine.collect(relation))
+    parts = [table.select(schema.names).cast(schema) for table in tables]
     check_count("fetch", "weights", sum(map(len, parts)), count)
     return pa.concat_tables(parts)
+
+
+def present(weights: Weights, features: list[str]) -> set[str]:
+    """Those of the features that have a weight."""
+    if not isinstance(weights, pa.Table):
+        return weights.present(features)
+    names = weights["feature"]
+    return set(names.filter(pc.is_in(names, pa.array(features, names.type))).to_pylist())

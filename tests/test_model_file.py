@@ -27,6 +27,17 @@ def test_other_tools_read_it_as_a_relation(path):
     assert json.loads(pq.read_metadata(path).metadata[b"hivemix"])["format_version"] == 1
 
 
+@pytest.mark.parametrize("setting", ["fixed", "ensemble", "recipe"])
+def test_what_an_older_release_would_misread_is_format_2(path, setting):
+    model = hivemix.load(path)
+    later = {"fixed": {"site": "a"}, "ensemble": {"models": 1, "mix": "avg"}}
+    later["recipe"] = model.settings["recipe"] | {"hashing": 16}
+    weights = model.weights.append_column("modelid", [[0, 0, 0]])
+    hivemix.Model(weights, model.settings | {setting: later[setting]}).save(path)
+    assert json.loads(pq.read_metadata(path).metadata[b"hivemix"])["format_version"] == 2
+    assert hivemix.load(path).settings[setting] == later[setting]
+
+
 def test_loading_gives_back_the_whole_model(path):
     loaded, trained = hivemix.load(path), hivemix.train(BASE, "y")
     assert loaded.weights.equals(trained.weights)
@@ -45,7 +56,7 @@ def test_a_cut_or_altered_file_is_refused(path):
 
 def test_a_newer_format_and_other_parquet_files_are_refused(path, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(model_file, "FORMAT_VERSION", 99)
+        future.setattr(model_file, "_version_for", lambda settings: 99)
         hivemix.load(path).save(path)
     with pytest.raises(HivemixError, match=r"format version 99.*Upgrade"):
         hivemix.load(path)

@@ -17,6 +17,7 @@ from hivemix_core.features.recipe import Recipe
 from orchestrator.sql.names import Name
 from orchestrator.sql.quoting import quote
 from tests.databases import DuckDB, open_database
+from tests.ensembles import ensemble_like
 from tests.samples import assert_same, base_rows, write_lines
 
 AWKWARD = ["it's", 'a "b"', "c\\d", "e;f", "${env:HOME}", "--", "\t\n\r\a\x01", "日本😀", "%s", "`"]
@@ -27,13 +28,15 @@ def database(request, tmp_path_factory):
     return open_database(request, tmp_path_factory.mktemp("tables"))
 
 
-def scored(database, model, rows):
+def scored(database, model, rows, **options):
     """The query's predictions in the rows' order, NaN where it gives NULL."""
     rows = pa.table(rows)
     table = database.load(rows.append_column("place", pa.array(range(len(rows)))))
     weights = database.load(model.weights)
     found = sorted(
-        database.rows(model.sql(table, "place", dialect=database.dialect, weights=weights))
+        database.rows(
+            model.sql(table, "place", dialect=database.dialect, weights=weights, **options)
+        )
     )
     assert [place for place, _ in found] == list(range(len(rows)))
     return np.array([prediction for _, prediction in found], float)
@@ -166,6 +169,37 @@ def test_no_row_is_lost_and_one_that_predict_refuses_gets_null(database):
     assert_same(found[:6], model.predict(pa.table(rows)[:6]))
     assert found[3] < found[1] == found[2] < found[0]
     assert np.isnan(found[6:]).all()
+
+
+def check_an_ensemble_with_fixed_columns(database, mix):
+    random = np.random.default_rng(0)
+    rows = {"site": random.choice(AWKWARD, 80), "position": random.integers(1, 4, 80)}
+    rows |= {"user": random.choice(list("abcdefgh"), 80), "price": random.random(80)}
+    model = ensemble_like(with_random_weights(rows, cross="position,user"), 6, mix, seed=1)
+    model.settings["fixed"], fix = {"position": "2.0"}, {"site": "${env:HOME}"}
+    rows = {"user": [*rows["user"], "new", "a"], "price": [*map(str, rows["price"]), "1", "word"]}
+    rows = pa.concat_tables([pa.table(rows)[:5], pa.table(rows)])
+    *found, refused = scored(database, model, rows, fix=fix)
+    assert_same(found, model.predict(rows[:-1], fix=fix))
+    assert np.isnan(refused)
+
+
+def test_an_ensembles_vote_with_fixed_columns(database):
+    check_an_ensemble_with_fixed_columns(database, "vote")
+
+
+def test_an_ensembles_average_with_fixed_columns(tmp_path):
+    check_an_ensemble_with_fixed_columns(DuckDB(tmp_path), "avg")
+
+
+@pytest.mark.parametrize("biases", [[1, -2], [0, 0, 1], [0, 0]])
+def test_ties_and_even_chances_vote_as_in_predict(tmp_path, biases):
+    count = len(biases)
+    weights = {"modelid": range(count), "feature": ["(bias)"] * count, "weight": np.double(biases)}
+    settings = with_random_weights(rows := {"x": ["a", "b"]}).settings
+    ensemble = {"ensemble": {"models": count, "mix": "vote"}}
+    model = hivemix.Model(pa.table(weights), settings | ensemble)
+    assert_same(scored(DuckDB(tmp_path), model, rows), model.predict(rows))
 
 
 def test_kdd12(database, public_data):

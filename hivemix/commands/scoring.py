@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hivemix.commands.fixing import Fix, NoFix, fix_in
 from hivemix.commands.options import (
     Clicks,
     Conf,
@@ -23,6 +24,7 @@ from hivemix.commands.options import (
     Threads,
     Weight,
     Where,
+    option,
 )
 from hivemix.commands.running import opened_model, show
 
@@ -39,6 +41,8 @@ def predict(
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COLS", help="Columns to copy, or VW's 'tag'.")
     ] = None,
+    fix: Fix = None,
+    no_fix: NoFix = False,
     where: Where = None,
     format: Format = None,
     separator: Separator = None,
@@ -52,6 +56,7 @@ def predict(
     """Write the probability of label 1 for each row, in order."""
     with opened_model(context) as (loaded, options):
         options["keep"] = ",".join(keep or ())
+        options["fix"] = fix_in(fix, options.pop("no_fix"))
         if out in (None, "-"):
             options["out"] = sys.stdout.buffer
             options["progress"] &= not sys.stdout.isatty()
@@ -67,6 +72,10 @@ def evaluate(
     weight: Weight = None,
     clicks: Clicks = None,
     impressions: Impressions = None,
+    by: Annotated[
+        str | None, option("Scoring", "COL", "Also give the figures for each value of a column.")
+    ] = None,
+    fix: Fix = None,
     where: Where = None,
     format: Format = None,
     separator: Separator = None,
@@ -77,7 +86,7 @@ def evaluate(
     threads: Threads = None,
     memory: Memory = None,
 ) -> None:
-    """Measure log loss and AUC. The outcome's columns default to those of training."""
+    """Measure log loss, AUC and calibration. The outcome's columns default to training's."""
     from hivemix.evaluation_text import evaluation_lines
 
     with opened_model(context) as (loaded, options):
@@ -102,6 +111,8 @@ def sql(
     features: Annotated[
         str, typer.Option(metavar="COL", help="The feature array, for a LIBSVM or VW model.")
     ] = "features",
+    fix: Fix = None,
+    no_fix: NoFix = False,
     engine: EngineName = "local",
     conf: Conf = None,
 ) -> None:
@@ -109,5 +120,12 @@ def sql(
     with opened_model(context) as (loaded, options):
         dialect = dialect or getattr(options["engine"], "dialect", None)
         kept = ",".join(keep or ())
-        query = loaded.sql(table, kept, dialect=dialect, weights=weights, features=features)
+        query = loaded.sql(
+            table,
+            kept,
+            dialect=dialect,
+            weights=weights,
+            features=features,
+            fix=fix_in(fix, no_fix),
+        )
     sys.stdout.buffer.write(f"{query}\n".encode())  # names must not be escaped to suit a terminal

@@ -1,12 +1,13 @@
 """Scoring packed shards. Weights come from owners, so no task needs the whole model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hivemix_core import metrics
+from hivemix_core import groups, members, metrics
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.block import Block
 from hivemix_core.features.cells import Cells
@@ -14,35 +15,57 @@ from hivemix_core.features.keys import KeyIndex, keys_of, split_by_owner
 from hivemix_core.jit import Array
 from hivemix_core.layouts import LINE, TEXT_LAYOUTS
 from hivemix_core.learners.passes import margins
-from hivemix_core.records import Inputs, Record, only, report
+from hivemix_core.records import Inputs, Payload, Record, only, report
 from hivemix_core.stages.routes import paired, read_routes, weight_table
+
+Answer = Callable[[Array], Payload]  # from the ids of an owner's features
 
 
 def load(part: int, inputs: Inputs, *, owners: int) -> Iterator[Record]:
-    """Send a part of a `(feature, weight)` relation to its owners."""
+    """Send a part of a `(feature, weight)` relation, or of an ensemble's, to its owners."""
     table = pa.concat_tables(record.payload["table"] for record in inputs["model"])
-    keys, weights = keys_of(Cells(table, "feature").text()), table["weight"].to_numpy()
+    keys = keys_of(Cells(table, "feature").text())
+    columns = {"keys": keys, "weights": table["weight"].to_numpy()}
+    if "modelid" in table.column_names:
+        columns["modelids"] = table["modelid"].to_numpy()
     for owner, places in enumerate(split_by_owner(keys, owners)):
-        yield Record(owner, "owned", part, {"keys": keys[places], "weights": weights[places]})
+        yield Record(owner, "owned", part, {name: each[places] for name, each in columns.items()})
 
 
-def look_up(owner: int, inputs: Inputs) -> Iterator[Record]:
-    """Answer each shard's keys with their weights. A feature that the model lacks has weight 0."""
+def look_up(owner: int, inputs: Inputs, *, models: int = 0) -> Iterator[Record]:
+    """Answer each shard's keys with their weights. A feature that the model lacks has weight 0.
+
+    For an ensemble of so many `models`, each key is answered with a list.
+    """
     parts = [record.payload for record in inputs.get("owned", ())]
     size = sum(len(part["keys"]) for part in parts)
-    index, weights = KeyIndex(expected=size), np.zeros(size + 1)
-    for part in parts:
-        weights[index.add(part["keys"])[0]] = part["weights"]
+    index = KeyIndex(expected=0 if models else size)
+    answer = _owned_lists(parts, index, models) if models else _owned_weights(parts, index, size)
     for request in inputs["keys"]:
-        found = weights.take(index.find(request.payload["keys"]))
-        yield Record(request.part, "weights", owner, {"weights": found[None]})
+        yield Record(request.part, "weights", owner, answer(index.find(request.payload["keys"])))
     yield report(owner, weights=size)
 
 
-def score(shard: int, inputs: Inputs, *, rankers: int) -> Iterator[Record]:
+def _owned_weights(parts: list[Payload], index: KeyIndex, size: int) -> Answer:
+    weights = np.zeros(size + 1)
+    for part in parts:
+        weights[index.add(part["keys"])[0]] = part["weights"]
+    return lambda ids: {"weights": weights.take(ids)[None]}
+
+
+def _owned_lists(parts: list[Payload], index: KeyIndex, models: int) -> Answer:
+    keys, *columns = (
+        np.concatenate([part[name] for part in parts]) for name in ("keys", "modelids", "weights")
+    )
+    ids, _ = index.add(keys)
+    return members.lists_of(ids, columns[0], columns[1], index.size + 1, models).answer
+
+
+def score(
+    shard: int, inputs: Inputs, *, rankers: int, ensemble: dict[str, Any] | None = None
+) -> Iterator[Record]:
     """Emit the margins; or, to evaluate, the loss and a tally of the predictions for `rankers`."""
-    table = weight_table(paired(read_routes(inputs, "to_owners"), inputs["weights"], "weights"))
-    scores = margins(Block(**only(inputs, "block")), table)
+    scores = _margins(inputs, ensemble)
     if not rankers:
         yield Record(shard, "margins", 0, {"margins": scores})
         yield report(shard, rows=len(scores))
@@ -55,7 +78,24 @@ def score(shard: int, inputs: Inputs, *, rankers: int) -> Iterator[Record]:
         parts = (column[destinations == ranker] for column in tallied)
         yield Record(ranker, "tallies", shard, dict(zip(_TALLY, parts, strict=True)))
     sums = {name: float(each.sum(dtype=float)) for name, each in metrics.row_sums(scores, *masses)}
+    if "groups" in inputs:
+        each_row = metrics.row_sums(scores, *masses)
+        for ranker, table in enumerate(
+            groups.group_sums(only(inputs, "groups"), each_row, rankers)
+        ):
+            yield Record(ranker, "group_sums", shard, {"table": table})
     yield report(shard, rows=len(scores), sums=sums)
+
+
+def _margins(inputs: Inputs, ensemble: dict[str, Any] | None) -> Array:
+    block, routes = Block(**only(inputs, "block")), read_routes(inputs, "to_owners")
+    if not ensemble:
+        return margins(block, weight_table(paired(routes, inputs["weights"], "weights")))
+    messages = list(inputs["weights"])
+    places = [route for route, _ in paired(routes, messages, "counts")]
+    answers = {message.part: message.payload for message in messages}
+    lists = members.lists_from(places, [answers[owner] for owner in routes])
+    return members.mixed_margins(block, lists, ensemble["models"], ensemble["mix"])
 
 
 def attach(shard: int, inputs: Inputs, *, layout: str, keep: list[str]) -> Iterator[Record]:
@@ -92,11 +132,18 @@ def _kept(rows: pa.Table, layout: str, name: str) -> pa.ChunkedArray:
 _TALLY = ("scores", "positives", "negatives")
 
 
-def rank(ranker: int, inputs: Inputs) -> Iterator[Record]:
-    """Report each band's totals, and what knowing the order inside the bands adds to the AUC."""
+def rank(ranker: int, inputs: Inputs, *, by: dict[str, Any] | None = None) -> Iterator[Record]:
+    """Report each band's totals, and what knowing the order inside the bands adds to the AUC.
+
+    With `by`, as `pack_to_score` takes it, also report the sums of this ranker's groups.
+    """
+    facts = {}
+    if by:
+        facts["groups"] = groups.merged([part.payload["table"] for part in inputs["group_sums"]])
+        groups.check_groups(len(facts["groups"]), by["column"], by["most"])
     parts = [record.payload for record in inputs["tallies"]]
     columns: list[Array] = [np.concatenate([part[name] for part in parts]) for name in _TALLY]
     scores, *masses = metrics.tally(*columns)
     bands, *totals = metrics.tally(metrics.bands_of(scores), *masses)
     gain = metrics.ordered_pairs(*masses) - metrics.ordered_pairs(*totals)
-    yield report(ranker, bands=bands, positives=totals[0], negatives=totals[1], gain=gain)
+    yield report(ranker, bands=bands, positives=totals[0], negatives=totals[1], gain=gain, **facts)

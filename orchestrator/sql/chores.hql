@@ -28,20 +28,6 @@ FROM (SELECT posexplode(split(space(${candidates}), ' ')) AS (n, nothing)) numbe
 -- name: routes.spark
 SELECT pmod(hash(CAST(id AS INT)), ${shards}), min(id) FROM range(${candidates}) GROUP BY 1;
 
--- name: start_model
-CREATE TABLE ${model} AS SELECT '(bias)' AS feature, ${bias} AS weight;
-
--- name: epoch_reports
--- A row for each of the trailers that the script wrote, and one, with no trailer, for the weights.
-SELECT
-  if(weight IS NULL, feature, NULL), count(*), sum(shards),
-  count(if(weight <> 0 OR feature = '(bias)', 1, NULL))
-FROM ${model}
-GROUP BY if(weight IS NULL, feature, NULL);
-
--- name: weights
-SELECT feature, weight FROM ${model} WHERE weight <> 0 OR feature = '(bias)';
-
 -- name: all_weights
 SELECT feature, weight FROM ${model};
 
@@ -49,7 +35,7 @@ SELECT feature, weight FROM ${model};
 SELECT
   count(*),
   count(DISTINCT if(abs(weight) < 1e308D, feature, NULL)),
-  max(if(feature = '(bias)', weight, NULL))
+  count(if(feature = '(bias)', 1, NULL))
 FROM ${model};
 
 -- name: bias
@@ -58,3 +44,24 @@ SELECT weight FROM ${model} WHERE feature = '(bias)';
 -- name: strongest
 SELECT feature, weight FROM ${model} WHERE feature <> '(bias)'
 ORDER BY abs(weight) DESC LIMIT ${count};
+
+-- name: present
+SELECT feature FROM ${model} WHERE feature IN (${features});
+
+-- name: all_weights_of_ensemble
+SELECT modelid, feature, weight FROM ${model};
+
+-- name: weight_counts_of_ensemble
+SELECT
+  count(*),
+  count(DISTINCT if(
+    abs(weight) < 1e308D AND modelid >= 0 AND modelid < ${models},
+    concat(CAST(modelid AS STRING), ' ', feature), NULL
+  )),
+  count(if(feature = '(bias)', 1, NULL))
+FROM ${model};
+
+-- name: strongest_of_ensemble
+-- A model that lacks the feature counts as 0 in the mean.
+SELECT feature, sum(weight) / ${models} AS mean FROM ${model} WHERE feature <> '(bias)'
+GROUP BY feature ORDER BY abs(mean) DESC LIMIT ${count};

@@ -7,17 +7,49 @@ WITH ${layers},
 hivemix_terms AS (
 ${terms}
 ),
-hivemix_margins AS (
+${scores}
+SELECT ${kept}, m.prediction
+FROM ${rows} s
+LEFT JOIN hivemix_scores m ON m.row_key = ${row_key}
+
+-- name: scores
+hivemix_scores AS (
   SELECT
     t.row_key,
-    CASE WHEN count(t.amount) = count(*) THEN sum(m.weight * t.amount) / sum(t.copies) END AS margin
+    CASE WHEN count(t.amount) = count(*)
+      THEN 1 / (1 + exp(-sum(m.weight * t.amount) / sum(t.copies)))
+    END AS prediction
   FROM hivemix_terms t
   LEFT JOIN ${model} m ON m.feature = t.feature
   GROUP BY t.row_key
 )
-SELECT ${kept}, 1 / (1 + exp(-m.margin)) AS prediction
-FROM ${rows} s
-LEFT JOIN hivemix_margins m ON m.row_key = ${row_key}
+
+-- name: ensemble_scores
+-- The features that no model has form a group with no modelid and no chance.
+hivemix_members AS (
+  SELECT
+    t.row_key,
+    count(*) - count(t.amount) AS faults,
+    1 / (1 + exp(-sum(m.weight * t.amount) / nullif(sum(t.copies), 0))) AS chance
+  FROM hivemix_terms t
+  LEFT JOIN ${model} m ON m.feature = t.feature
+  GROUP BY t.row_key, m.modelid
+),
+hivemix_scores AS (
+  SELECT row_key, CASE WHEN sum(faults) = 0 THEN ${mix} END AS prediction
+  FROM hivemix_members
+  GROUP BY row_key
+)
+
+-- name: mix_avg
+avg(chance)
+
+-- name: mix_vote
+if(
+    sum(sign(chance - 0.5)) > 0,
+    avg(if(chance > 0.5, chance, NULL)),
+    coalesce(avg(if(chance < 0.5, chance, NULL)), avg(chance))
+  )
 
 -- name: rows
 ${table}

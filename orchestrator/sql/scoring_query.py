@@ -23,12 +23,16 @@ def scoring_query(
     keep: Sequence[str],
     dialect: str,
     features: str,
+    fix: dict[str, str],
 ) -> str:
-    """`features` is the column of arrays that stands for a LIBSVM or VW line, or a matrix's row."""
+    """`features` is the column of arrays that stands for a LIBSVM or VW line, or a matrix's row.
+
+    The columns of `fix` are not read from the table.
+    """
     if dialect not in DIALECTS:
         raise HivemixError(f"--dialect is one of {', '.join(DIALECTS)}, not {dialect!r}.")
     sql = Draft(dialect)
-    terms = _terms(sql, settings, features)
+    terms = _terms(sql, settings, features, fix)
     row_key = sql("row_key", cells=[sql("key_part", text=text) for text in sql.key_parts])
     layers, source = sql.layers(table, row_key)
     selects = [_single_terms(sql, [term for term in terms if not term.items], source)]
@@ -37,14 +41,21 @@ def scoring_query(
         "query",
         layers=layers,
         terms=joined((Sql(f"  {select.text}") for select in selects), "\n  UNION ALL\n"),
-        model=model if isinstance(model, Name) else _model_file(sql, model),
+        scores=_scores(sql, model, settings.get("ensemble")),
         kept=[_of_the_table(sql, name) for name in keep] or Sql("s.*"),
         rows=sql("rows", table=table),
         row_key=row_key,
     ).text
 
 
-def _terms(sql: Draft, settings: dict[str, Any], features: str) -> list[Term]:
+def _scores(sql: Draft, model: Name | Path, ensemble: dict[str, Any] | None) -> Sql:
+    weights = model if isinstance(model, Name) else _model_file(sql, model)
+    if ensemble:
+        return sql("ensemble_scores", model=weights, mix=sql(f"mix_{ensemble['mix']}"))
+    return sql("scores", model=weights)
+
+
+def _terms(sql: Draft, settings: dict[str, Any], features: str, fix: dict[str, str]) -> list[Term]:
     recipe, terms = Recipe.from_plain(settings["recipe"]), []
     in_a_cross: dict[str, Callable[[], Term]] = {}
     if settings["layout"] != "table":
@@ -53,7 +64,10 @@ def _terms(sql: Draft, settings: dict[str, Any], features: str) -> list[Term]:
         for space in (space for names in recipe.crosses for space in names):
             in_a_cross[space] = partial(array_term, sql, array, "names", f"{space}^")
     for each in recipe.columns:
-        source = _of_the_table(sql, each.name)
+        is_fixed = each.name in fix
+        source = (
+            Sql(quote(fix[each.name], sql.dialect)) if is_fixed else _of_the_table(sql, each.name)
+        )
         if each.reading != "array":
             leading, *others = column_terms(sql, each, source)
             in_a_cross[each.name] = leading._replace

@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import hivemix
 from hivemix import HivemixError
+from tests.ensembles import ensemble_like, ensemble_predictions
 from tests.samples import assert_same
 
 
@@ -93,3 +94,51 @@ def test_one_class_has_a_loss_but_no_auc(evaluate, model, path):
     result = evaluate(model, path, where="clicked = 0")
     assert result["auc"] is None
     assert result["logloss"] > 0
+
+
+def figures_of(log, predictions):
+    """By scikit-learn, over each row as its clicks and its other impressions."""
+    scores, labels = np.tile(predictions, 2), np.repeat([1, 0], len(log))
+    weight = np.concatenate([log.w * log.clicked, log.w * (log.shown - log.clicked)])
+    rate, predicted = (np.average(each, weights=weight) for each in (labels, scores))
+    loss = log_loss(labels, scores, sample_weight=weight)
+    return {
+        "rows": len(log),
+        "weight": weight.sum(),
+        "positive_rate": rate,
+        "predicted_rate": predicted,
+        "logloss": loss,
+        "normalised_entropy": loss / log_loss(labels, scores * 0 + rate, sample_weight=weight),
+        "calibration": predicted / rate,
+    }
+
+
+@pytest.mark.parametrize(("by", "shards"), [("ad", 3), ("DAY", 1)])
+def test_groups_see_the_real_column_while_it_is_fixed(
+    predict, evaluate, model, log, path, tmp_path, by, shards
+):
+    result = evaluate(model, path, by=by, fix={"ad": "b"}, shards=shards)
+    log.assign(ad="b").to_csv(tmp_path / "b.csv", index=False)
+    predictions = predict(model, tmp_path / "b.csv")
+    whole = figures_of(log, predictions)
+    assert {name: result[name] for name in whole} == pytest.approx(whole, 1e-6)
+    for group, (value, rows) in zip(result["groups"], log.groupby(by.lower()), strict=True):
+        assert group.pop("value") == str(value)
+        assert group == pytest.approx(figures_of(rows, predictions[rows.index]), 1e-6)
+
+
+def test_a_fixed_column_need_not_be_there(predict, model, log, tmp_path):
+    log.assign(ad="b").to_csv(tmp_path / "b.csv", index=False)
+    log.drop(columns="ad").to_csv(tmp_path / "none.csv", index=False)
+    fixed = predict(model, tmp_path / "none.csv", fix={"ad": "b"}, shards=2)
+    assert_same(fixed, predict(model, tmp_path / "b.csv"))
+
+
+@pytest.mark.parametrize("mix", ["avg", "vote"])
+def test_an_ensemble_mixes_its_models_predictions(predict, evaluate, model, log, path, mix):
+    ensemble = ensemble_like(model, 12, mix)
+    rows = [{f"ad#{row.ad}": 1, f"user#{row.user}": 1} for row in log.itertuples()]
+    expected = ensemble_predictions(ensemble, rows)
+    assert_same(predict(ensemble, path, shards=3), expected)
+    loss = figures_of(log, expected)["logloss"]
+    assert evaluate(ensemble, path)["logloss"] == pytest.approx(loss, 1e-6)
