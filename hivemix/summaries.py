@@ -54,6 +54,8 @@ def training_lines(summary: dict[str, Any]) -> Iterator[str]:
     unseen = _UNSEEN[validation["kind"]]
     if validation["kind"] == "progressive" and summary["epochs"] > 1:
         unseen += ", so an upper estimate"
+    if "sample_negatives" in summary and validation["kind"] != "validation":
+        unseen += "; with the negatives sampled"
     if "epoch" in validation:
         unseen += f", at epoch {validation['epoch']}"
     yield f"Log loss {validation['logloss']:.5f} ({unseen}); {_versus(validation)}."

@@ -42,6 +42,7 @@ def calibrate(work: Workspace, state: State, best: list[str], folds: int, **mode
     loss = derive(
         scale * margins + offset, Masses(*np.array([positives, negatives], "f4")), GRADIENT
     )
+    offset += 0 if state.watch else state.options.shift  # validation rows are never sampled
     state.calibration = {"scale": scale, "offset": offset}
     state.validation |= {"kind": kind, "logloss": loss / float(np.sum(positives + negatives))}
 

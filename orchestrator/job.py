@@ -71,7 +71,7 @@ def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Datase
             {"recipe": facts["recipe"], "target": asdict(target)},
             bagging.settings(options, sgd, facts, shards) if options.method == "bagging" else sgd,
             str(options.mix),
-            _base_margin(facts, sgd["typical_weight"]),
+            _base_margin(facts, sgd["typical_weight"]) - options.shift,
             shards,
             packing.choose_owners(engine, features, options.owners),
             list(job.into.table.parts[:-1]) if job.into else [],

@@ -1,5 +1,6 @@
 """The options of a training run that concern learning."""
 
+import math
 import numbers
 from dataclasses import dataclass
 
@@ -37,6 +38,11 @@ class Options:
         self._check_ranges()
         if self.method in MIXES:  # otherwise the engine names its methods
             self._check_combinations()
+
+    @property
+    def shift(self) -> float:
+        """What log odds that were learned from sampled negatives lack."""
+        return math.log(self.sample_negatives or 1)
 
     def _check_ranges(self) -> None:
         for name, (low, high) in _WHOLE_RANGES.items():

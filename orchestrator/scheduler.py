@@ -107,7 +107,7 @@ def export(
         "method": state.options.method,
         "rows": state.rows_read,
         "features": packed.features - 1,  # without the bias
-        "positive_rate": packed.positives / packed.mass,
+        "positive_rate": state.positive_rate,
         "l2": state.l2,
         "l2_source": state.l2_source,
         "epochs": len(state.history),

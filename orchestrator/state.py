@@ -97,6 +97,12 @@ class State:
     more: dict[str, Any] = field(default_factory=dict)  # for the summary
 
     @property
+    def positive_rate(self) -> float:
+        """Before any negatives were sampled."""
+        negatives = self.packed.negatives / (self.options.sample_negatives or 1)
+        return self.packed.positives / (self.packed.positives + negatives)
+
+    @property
     def last_loss(self) -> float:
         return self.history[-1]["logloss" if "logloss" in self.history[-1] else "loss"]
 

@@ -44,16 +44,15 @@ def pack_rows(work: Workspace, source: Source, setup: Setup, layout: str, bars: 
 
 def meet(work: Workspace, state: State, watch: Watch) -> None:
     work.run("meet", reads=["names"], uses_up=["judged keys"])
-    rate = state.packed.positives / state.packed.mass
-    constant = constant_log_loss(watch.positives, watch.negatives, rate)
+    constant = constant_log_loss(watch.positives, watch.negatives, state.positive_rate)
     state.watch, state.validation = watch, {"kind": "validation", "constant_logloss": constant}
 
 
 def judge(work: Workspace, state: State, learner: str) -> Array:
     """The summed loss of each model that the owners have lent."""
     assert state.watch
-    seed = state.options.seed
-    reports = work.run("judge", reads=SHARD_STATE, uses_up=["lent"], learner=learner, seed=seed)
+    how: dict[str, Any] = {"learner": learner, "seed": state.options.seed, "shift": state.options.shift}
+    reports = work.run("judge", reads=SHARD_STATE, uses_up=["lent"], **how)
     check_count("judge", "rows", total(reports, "rows"), state.watch.rows)
     return total(reports, "loss")
 

@@ -69,7 +69,7 @@ def train(
         str | None, option("Learning", "SQL", "Which of those rows, or of DATA's, like 'day = 7'.")
     ] = None,
     sample_negatives: Annotated[
-        float | None, option("Learning", "SHARE", "Keep this share of them, weighted up.")
+        float | None, option("Learning", "SHARE", "Learn from this share of them.")
     ] = None,
     method: Annotated[str, option("Learning", "NAME", "lbfgs, ipm or bagging.")] = "lbfgs",
     learner: Annotated[str, option("Learning", "NAME", "logistic, hinge or ranking.")] = "logistic",

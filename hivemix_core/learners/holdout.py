@@ -24,13 +24,16 @@ def held_out(masses: Array, events: Array, row_ids: Array, salt: int, folds: int
 
 
 def sampled(outcomes: Outcomes, row_ids: Array, share: float, seed: int) -> tuple[Array, Outcomes]:
-    """The rows that have a positive, and a `share` of the others, which then weigh for them all."""
+    """Thin the negatives to a `share`. A row that has a positive stays, with fewer negatives."""
     draws = np.empty(len(row_ids))
     _draw(row_ids.astype(np.uint32), seed, draws)
     certain = outcomes.positives > 0
     kept = certain | (draws < share)
     positives, negatives, impressions = (side[kept] if len(side) else side for side in outcomes)
-    negatives[~certain[kept]] /= share
+    whole = positives + negatives
+    negatives[certain[kept]] *= share
+    if len(impressions):
+        impressions *= np.divide(positives + negatives, whole, np.ones_like(whole), where=whole > 0)
     return kept, Outcomes(positives, negatives, impressions)
 
 

@@ -1,6 +1,7 @@
 """The shards' side of L-BFGS."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -62,10 +63,14 @@ def gradient(
     yield report(shard, rows=len(block.starts) - 1, loss=totals[0], held_loss=totals[1])
 
 
-def judge(shard: int, inputs: Inputs, *, learner: str, seed: int) -> Iterator[Record]:
-    """Each model's loss on a shard of the validation rows."""
+def judge(shard: int, inputs: Inputs, *, learner: str, seed: int, shift: float) -> Iterator[Record]:
+    """Each model's loss on a shard of the validation rows, which have all of their negatives."""
     block, (masses,) = Block(**only(inputs, "block")), _fitted_and_judged(inputs, 0)
     ((_, table),) = _tables(read_routes(inputs, "to_owners"), inputs["lent"], 1)
+    if learner == "logistic":
+        table[0, : table.shape[1] // 2] += shift
+    else:  # its margins are not log odds, so the rows are made like the training's
+        masses = (Masses(masses[0].positives, masses[0].negatives * math.exp(shift)),) * 2
     totals = _pass_of(learner, [seed, shard])(block, table, passes.GRADIENT, *masses)
     yield report(shard, rows=len(block.starts) - 1, loss=totals[0])
 

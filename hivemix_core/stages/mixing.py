@@ -67,8 +67,8 @@ def mix(
     yield report(owner, features=weights.shape[1], shards=len(updates), finite=finite)
 
 
-def export_members(owner: int, inputs: Inputs, *, bags: int) -> Iterator[Record]:
-    """Bagging's members unmixed, as `(modelid, feature, weight)`."""
+def export_members(owner: int, inputs: Inputs, *, bags: int, bias: float) -> Iterator[Record]:
+    """Bagging's members unmixed, each plus `bias`, as `(modelid, feature, weight)`."""
     routes, names = read_routes(inputs, "to_shards"), only(inputs, "names")["names"]
     biases, columns = only(inputs, "share")["biases"], []
     for record in inputs["updates"]:
@@ -76,7 +76,8 @@ def export_members(owner: int, inputs: Inputs, *, bags: int) -> Iterator[Record]
         kept = (weights != 0) | (places < biases)
         columns.append((np.full(kept.sum(), record.part, np.int32), places[kept], weights[kept]))
     modelids, places, weights = map(np.concatenate, zip(*columns, strict=True))
-    table = {"modelid": modelids, "feature": names.take(places), "weight": weights.astype(float)}
+    weights = weights + bias * (places < biases)
+    table = {"modelid": modelids, "feature": names.take(places), "weight": weights}
     yield Record(owner, "model", 0, {"table": pa.table(table)})
     finite = bool(np.isfinite(weights).all())
     yield report(owner, weights=len(weights), shards=len(columns), finite=finite)

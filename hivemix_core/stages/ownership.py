@@ -15,11 +15,12 @@ from hivemix_core.records import Inputs, Record, only, report
 from hivemix_core.stages.routes import Routes, paired, read_routes, routes_record
 
 
-def bequeath(part: int, inputs: Inputs, *, owners: int) -> Iterator[Record]:
-    """Send a part of the model to start from to its owners."""
+def bequeath(part: int, inputs: Inputs, *, owners: int, shift: float) -> Iterator[Record]:
+    """Send a part of the model to start from to its owners, with `shift` added to the bias."""
     table = pa.concat_tables(record.payload["table"] for record in inputs["model"])
     names, weights = Cells(table, "feature").text(), table["weight"].to_numpy()
     keys = keys_of(names)
+    weights = weights + shift * (keys == bias_key())
     for owner, places in enumerate(split_by_owner(keys, owners)):
         share = {"keys": keys[places], "names": names.take(places), "weights": weights[places]}
         yield Record(owner, "inherited", part, share)

@@ -21,7 +21,7 @@ def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress)
     options, at_once = setup.options, _learns_as_it_packs(setup.options)
     if setup.start is not None:
         work.set("model", [relation_of(setup.start, work.engine)])
-        work.run("bequeath", uses_up=["model"], owners=setup.owners)
+        work.run("bequeath", uses_up=["model"], owners=setup.owners, shift=-options.shift)
     shards = packing.pack(
         work,
         dataset,
@@ -62,8 +62,8 @@ def bag(work: Workspace, setup: Setup, shards: Reports) -> tuple[Reports, Counts
     reports = work.run("bag", uses_up=_SHARD_STATE, **setup.sgd)
     check_count("bag", "rows", total(reports, "rows"), rows)
     if setup.mix in PREDICTION_MIXES:
-        reads = ["names", "share", "to_shards"]
-        owners = work.run("export_members", reads=reads, uses_up=["updates"], bags=bags)
+        reads, bias = ["names", "share", "to_shards"], setup.options.shift
+        owners = work.run("export_members", reads=reads, uses_up=["updates"], bags=bags, bias=bias)
         counts["weights"] = total(owners, "weights")
     else:
         owners = _mix(work, rule=setup.mix, bags=bags)
@@ -74,7 +74,8 @@ def bag(work: Workspace, setup: Setup, shards: Reports) -> tuple[Reports, Counts
 def export(work: Workspace, state: State) -> int:
     if state.options.mix in PREDICTION_MIXES:
         return state.counts["weights"]
-    (best, accepted, bias), link = state.chosen(), state.calibration or {"scale": 1, "offset": 0}
+    best, accepted, bias = state.chosen()
+    link = state.calibration or {"scale": 1, "offset": state.options.shift}
     scale, bias = link["scale"], link["scale"] * bias + link["offset"]
     reads = ["names", "share", *best]
     owners = work.run("export", reads=reads, accepted=accepted, scale=scale, bias=bias)
