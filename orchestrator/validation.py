@@ -51,7 +51,11 @@ def meet(work: Workspace, state: State, watch: Watch) -> None:
 def judge(work: Workspace, state: State, learner: str) -> Array:
     """The summed loss of each model that the owners have lent."""
     assert state.watch
-    how: dict[str, Any] = {"learner": learner, "seed": state.options.seed, "shift": state.options.shift}
+    how: dict[str, Any] = {
+        "learner": learner,
+        "seed": state.options.seed,
+        "shift": state.options.shift,
+    }
     reports = work.run("judge", reads=SHARD_STATE, uses_up=["lent"], **how)
     check_count("judge", "rows", total(reports, "rows"), state.watch.rows)
     return total(reports, "loss")

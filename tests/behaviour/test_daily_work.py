@@ -16,7 +16,9 @@ from tests.samples import sparse_problem, vector_of, weights_of, write_libsvm
 def days(tmp_path_factory):
     """A file of three days' clicks, whose users are many and mostly rare."""
     random, rows = np.random.default_rng(0), 9000
-    log = pd.DataFrame({"day": np.repeat([1, 2, 3], rows // 3), "ad": random.integers(30, size=rows)})
+    log = pd.DataFrame(
+        {"day": np.repeat([1, 2, 3], rows // 3), "ad": random.integers(30, size=rows)}
+    )
     log["user"] = random.zipf(1.2, rows) % 5000
     odds = random.normal(size=30)[log.ad] + random.normal(0, 0.5, 5000)[log.user] - 2
     log["click"] = (random.random(rows) < expit(odds)).astype(int)
@@ -52,7 +54,7 @@ def test_a_start_keeps_what_yesterday_taught(train, days, tmp_path, options):
     model = tmp_path / "model.parquet"
     hivemix.train(days, where="day = 1", out=model, **COLUMNS)
     warm = train(days, where="day = 2", start=model, out=model, **options)  # and its label
-    cold = hivemix.train(days, where="day = 2", **COLUMNS)
+    cold = hivemix.train(days, where="day = 2", **COLUMNS, **options)
     scores = [each.evaluate(days, where="day = 3") for each in (warm, cold)]
     assert scores[0]["logloss"] < scores[1]["logloss"]
     assert scores[0]["calibration"] == pytest.approx(1, abs=0.1)
@@ -72,7 +74,9 @@ def test_the_validation_loss_is_that_of_the_model(train, days, options):
 
 @pytest.mark.parametrize("options", [{"l2": 1e-3}, {"method": "ipm", "learning_rate": 2}])
 def test_validation_stops_early_at_the_best_epoch(train, days, options):
-    model = train(days, where="day < 3", validation_where="day = 3", epochs=99, **COLUMNS, **options)
+    model = train(
+        days, where="day < 3", validation_where="day = 3", epochs=99, **COLUMNS, **options
+    )
     history = model.settings["history"]
     losses = [entry["validation_loss"] for entry in history if "validation_loss" in entry]
     assert model.summary["stopped_early"]
@@ -109,7 +113,9 @@ def test_rare_features_are_dropped_before_learning(train, tmp_path, shards, owne
 @pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"method": "bagging", "bags": 3}])
 def test_sampled_negatives_leave_the_rate_right(train, tmp_path, options):
     random = np.random.default_rng(0)
-    log = pd.DataFrame({"ad": random.choice(["a", "b"], 30_000), "n": random.integers(1, 4, 30_000)})
+    log = pd.DataFrame(
+        {"ad": random.choice(["a", "b"], 30_000), "n": random.integers(1, 4, 30_000)}
+    )
     log["clicks"] = random.binomial(log.n, np.where(log.ad == "a", 0.1, 0.02))
     log.to_csv(path := tmp_path / "d.csv", index=False)
     model = train(path, clicks="clicks", impressions="n", sample_negatives=0.2, l2=0.01, **options)

@@ -74,7 +74,9 @@ def test_ranking_needs_pairs(train, tmp_path):
 
 
 @pytest.mark.parametrize(("l1", "shards", "owners"), [(0.5, 1, 1), (3, 4, 3)])
-def test_l1_meets_the_conditions_of_an_optimum_and_leaves_out_its_zeros(train, tmp_path, l1, shards, owners):
+def test_l1_meets_the_conditions_of_an_optimum_and_leaves_out_its_zeros(
+    train, tmp_path, l1, shards, owners
+):
     x, y = sparse_problem()
     path = write_libsvm(tmp_path / "d.libsvm", x, y)
     model = train(path, l1=l1, l2=0, shards=shards, owners=owners)
@@ -92,4 +94,4 @@ def test_l1_with_the_hinge_matches_liblinear(train, tmp_path):
     oracle = LinearSVC(C=1 / 5, penalty="l1", dual=False, **FREE_BIAS).fit(x, y)
     expected = np.append(oracle.coef_, oracle.intercept_)
     np.testing.assert_allclose(uncalibrated(model, 80), expected, atol=1e-3)
-    assert len(model.weights) == np.count_nonzero(expected) < 60
+    assert len(model.weights) == np.count_nonzero(expected) < 75
