@@ -4,28 +4,42 @@ import argparse
 import itertools
 import os
 import platform
+import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, on_cluster, on_spark, speed
-from benchmarks.commands import print_table
+from benchmarks import accuracy, on_cluster, on_spark, scale, speed, tasks
+from benchmarks.commands import print_table, run
 
-PARTS = ("speed", "sets", "shards", "spark", "joins", "hive", "engines")
+PARTS = (
+    "speed",
+    "sets",
+    "shards",
+    "spark",
+    "joins",
+    "hive",
+    "engines",
+    "study",
+    "scale",
+    "full",
+    "tasks",
+)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument(
-        "--rows", type=int, default=8_000_000, help="for VW; `engines` uses twice, others half"
+        "--rows", type=int, default=8_000_000, help="for VW; the other parts use multiples"
     )
+    parser.add_argument("--full-rows", type=int, default=150_000_000, help="for `full`")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--data", type=Path, help="a folder of public data sets, with scores.json")
     parser.add_argument(
         "--generator",
-        help="a command that writes {folder}/train.vw and test.vw from {rows}, {seed}",
+        help="a command that writes {folder}/train.vw and test.vw from {rows}, {scale}, {seed}",
     )
     options = parser.parse_args()
     rows, repeats = options.rows, options.repeats
@@ -67,6 +81,29 @@ def main() -> None:
             with on_cluster.bench_on_cluster(logs, rows * 2, options.seeds[0]) as bench:
                 runs = on_cluster.across_engines(bench)
                 print_table("One job on four engines", on_cluster.HEADER, runs)
+        if "study" in options.only:
+            repeat_the_study(logs, rows // 8, options.seeds[0], options.data)
+        if "scale" in options.only:
+            sizes = scale.as_rows_grow(logs, rows // 2, options.seeds[0], repeats)
+            print_table("As the rows grow", scale.HEADER, sizes)
+        if "full" in options.only:
+            sizes = scale.at_full_size(logs, options.full_rows, options.seeds[0])
+            print_table("The study's size", scale.HEADER, sizes)
+        if "tasks" in options.only:
+            sizes = tasks.across_sizes(logs, rows // 2, options.seeds[0])
+            print_table("Memory and traffic on Spark", tasks.HEADER, sizes)
+
+
+def repeat_the_study(logs: speed.Logs, rows: int, seed: int, data: Path | None) -> None:
+    sets: dict[str, tuple[object, ...]] = {f"{rows:,} generated rows": logs.make(rows, seed)}
+    if data:
+        files = (data / "kdd12_click" / name for name in ("train.*", "test.*"))
+        sets = {"kdd12_click": (*files, "click", "impression")} | sets
+    else:
+        print("\nkdd12_click was not run: name the public data's folder with --data.")
+    for name, arguments in sets.items():
+        print(f"\n## The study, on {name}", flush=True)
+        print(run(sys.executable, "-m", "benchmarks.study", *arguments).output, flush=True)
 
 
 if __name__ == "__main__":

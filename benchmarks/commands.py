@@ -14,6 +14,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.memory import MemoryWatch
+
 Command = Sequence[object]
 HIVEMIX = (Path(sys.executable).with_name("hivemix"),)
 VW = (sys.executable, "-m", "vowpalwabbit", "--quiet")
@@ -23,10 +25,12 @@ class Cost(NamedTuple):
     wall: float
     cpu: float
     peak_bytes: float
+    own_bytes: float  # these two are from a `MemoryWatch`, if one was asked for
+    task_bytes: float
     output: str
 
 
-def run(*command: object) -> Cost:
+def run(*command: object, watch: bool = False) -> Cost:
     # Without cached bytecode every start would compile the imports again.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
@@ -34,6 +38,7 @@ def run(*command: object) -> Cost:
         process = subprocess.Popen(
             list(map(str, command)), stdout=out, stderr=errors, env=environment
         )
+        memory = MemoryWatch(process.pid) if watch else None
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -42,7 +47,8 @@ def run(*command: object) -> Cost:
         if process.returncode:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{errors.read()}")
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Cost(wall, usage.ru_utime + usage.ru_stime, peak, out.read())
+        own, task = (memory.own, memory.largest_task) if memory else (0, 0)
+        return Cost(wall, usage.ru_utime + usage.ru_stime, peak, own, task, out.read())
 
 
 def side_by_side(ours: Command, theirs: Command, repeats: int) -> tuple[list[Cost], list[Cost]]:
@@ -52,8 +58,9 @@ def side_by_side(ours: Command, theirs: Command, repeats: int) -> tuple[list[Cos
 
 
 def median(costs: Sequence[Cost]) -> Cost:
-    wall, cpu, peak = (statistics.median(float(cost[i]) for cost in costs) for i in range(3))
-    return Cost(wall, cpu, peak, costs[-1].output)
+    figures = Cost._fields[:-1]
+    medians = {name: statistics.median(getattr(cost, name) for cost in costs) for name in figures}
+    return costs[-1]._replace(**medians)
 
 
 def evaluate(model: Path, data: Path) -> dict[str, Any]:

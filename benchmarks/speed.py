@@ -22,15 +22,19 @@ Row = tuple[object, ...]
 @dataclass
 class Logs:
     folder: Path
-    generator: str | None  # a command with {folder}, {rows} and {seed}, in place of ours
+    generator: str | None  # a command with {folder}, {rows}, {scale} and {seed}, in place of ours
 
-    def make(self, rows: int, seed: int, suffix: str = "vw") -> tuple[Path, Path]:
-        """The training and test files. They replace the last ones, which saves the disk."""
+    def make(self, rows: int, seed: int, suffix: str = "vw", scale: int = 0) -> tuple[Path, Path]:
+        """The training and test files. They replace the last ones, which saves the disk.
+
+        `scale` is the number of rows that the ids are made for; by default, `rows`.
+        """
+        values = {"folder": self.folder, "rows": rows, "seed": seed, "scale": scale or rows}
         if self.generator and suffix == "vw":
             words = shlex.split(self.generator)
-            run(*(word.format(folder=self.folder, rows=rows, seed=seed) for word in words))
+            run(*(word.format(**values) for word in words))
         else:
-            options = ("--rows", rows, "--seed", seed, "--format", suffix)
+            options = ("--rows", rows, "--seed", seed, "--format", suffix, "--scale", scale or rows)
             run(sys.executable, _GENERATOR, self.folder, *options)
         run("sync")  # or the first commands would share the disk with the write-back
         return self.folder / f"train.{suffix}", self.folder / f"test.{suffix}"

@@ -20,24 +20,31 @@ class _Counted(Payload):
 
 
 class Store:
-    def __init__(self, budget: int) -> None:
+    """What is written once costs little in a file, so it may have a lower limit, `for_lasting`."""
+
+    def __init__(self, budget: int, for_lasting: int | None = None) -> None:
         self.budget, self.used = budget, 0
+        self._for_lasting = min(budget, for_lasting or budget)
         self._lock = threading.RLock()  # a finalizer can run inside `_claim`
 
-    def keep(self, payloads: Sequence[Payload]) -> list[Payload]:
+    def keep(self, payloads: Sequence[Payload], lasting: bool = True) -> list[Payload]:
         """Payloads that will be dropped together. They share a file if they need one."""
         size = sum(map(bytes_in, payloads))
         if size < _WORTH_A_FILE:
             return list(payloads)
-        if not self._claim(size):
-            return _in_a_file(payloads)
+        if not self._claim(size, self._for_lasting if lasting else self.budget):
+            try:
+                return _in_a_file(payloads)
+            except HivemixError:  # a job that fits its budget needs no disk
+                if not self._claim(size, self.budget):
+                    raise
         first = _Counted(payloads[0])
-        weakref.finalize(first, self._claim, -size)
+        weakref.finalize(first, self._claim, -size, 0)
         return [first, *payloads[1:]]
 
-    def _claim(self, size: int) -> bool:
+    def _claim(self, size: int, limit: int) -> bool:
         with self._lock:
-            fits = size < 0 or self.used + size <= self.budget
+            fits = size < 0 or self.used + size <= limit
             self.used += size if fits else 0
             return fits
 

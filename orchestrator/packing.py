@@ -39,8 +39,10 @@ def check_layout(trained_on: str, dataset: Dataset, verb: str) -> None:
 
 
 def choose_shards(engine: Engine, dataset: Dataset, terms: float, wanted: int | None) -> int:
-    size = terms + 4 * dataset.rows
-    return min(wanted or _tasks(engine, size, _SHARD_TERMS, _BYTES_PER_TERM), dataset.rows)
+    """SGD does best with a shard for each slot. Past that, smaller shards lose little more."""
+    size, (smallest, largest) = terms + 4 * dataset.rows, _SHARD_TERMS
+    largest //= 1 if size <= largest * engine.slots else 2
+    return min(wanted or _tasks(engine, size, (smallest, largest), _BYTES_PER_TERM), dataset.rows)
 
 
 def choose_owners(engine: Engine, features: float, wanted: int | None) -> int:

@@ -17,6 +17,9 @@ from orchestrator.engines.local import machine
 from orchestrator.engines.local.dataset import LocalDataset
 from orchestrator.progress import Progress
 
+_LASTING_BYTES = 384 << 20  # by default; past this, memory follows the features and not the rows
+_REWRITTEN = {"weights", "gradients", "trial", "tried", "best", "pair", "frame"}  # every epoch
+
 Groups = Mapping[int, Iterable[Record]]
 
 
@@ -31,7 +34,7 @@ class LocalEngine(Engine):
         budget = machine.memory() // 3 if memory is None else machine.parse_size(memory)
         self.slots = threads or machine.cores()
         self.task_memory = budget // 2 // self.slots
-        self.store = Store(budget // 2)
+        self.store = Store(budget // 2, _LASTING_BYTES if memory is None else None)
         self._pool = ThreadPoolExecutor(self.slots, "hivemix")
         self._relations: dict[str, tuple[str, Groups]] = {}
         self._serials = itertools.count()
@@ -105,7 +108,8 @@ class LocalEngine(Engine):
         self._relations.clear()
 
     def _stored(self, records: list[Record]) -> list[Record]:
-        payloads = self.store.keep([record.payload for record in records])
+        lasting = records[0].kind not in _REWRITTEN
+        payloads = self.store.keep([record.payload for record in records], lasting)
         return [r._replace(payload=payload) for r, payload in zip(records, payloads, strict=True)]
 
     def _groups(self, inputs: Sequence[str]) -> dict[int, dict[str, Iterable[Record]]]:
