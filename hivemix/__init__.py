@@ -15,16 +15,31 @@ from hivemix_core.errors import HivemixError
 
 if TYPE_CHECKING:
     from hivemix.estimators import HivemixClassifier
+    from hivemix.hashing import mhash
+    from hivemix.hivemall import export_model, import_model
     from hivemix.model import Model, load
     from hivemix.training import train
 
-__all__ = ["HivemixClassifier", "HivemixError", "Model", "__version__", "load", "train"]
+__all__ = [
+    "HivemixClassifier",
+    "HivemixError",
+    "Model",
+    "__version__",
+    "export_model",
+    "import_model",
+    "load",
+    "mhash",
+    "train",
+]
 
 # Imported on first use: numba and scikit-learn take a second that `--help` should not.
 _MODULES = {
     "HivemixClassifier": "estimators",
     "Model": "model",
+    "export_model": "hivemall",
+    "import_model": "hivemall",
     "load": "model",
+    "mhash": "hashing",
     "train": "training",
 }
 

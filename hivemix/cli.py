@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import hivemix
-from hivemix.commands import models, scoring, training, workers
+from hivemix.commands import hivemall, models, scoring, training, workers
 
 app = typer.Typer(
     help="Train sparse models where the data lives.",
@@ -38,7 +38,9 @@ for command in (
     models.inspect,
     scoring.sql,
     models.copy,
+    hivemall.import_,
+    hivemall.export,
     workers.doctor,
     workers.pack_env,
 ):
-    app.command()(command)
+    app.command(command.__name__.strip("_").replace("_", "-"))(command)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from hivemix_core.features import dates
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.crosses import cross
-from hivemix_core.features.feature_arrays import array_terms
+from hivemix_core.features.hivemall import model_terms
 from hivemix_core.features.recipe import Column, Recipe
 from hivemix_core.features.terms import TEXT, Terms, one_per_row, where_present
 from hivemix_core.jit import Array, Doubles, OutIds, kernel
@@ -20,14 +20,14 @@ FLAGS = {"yes": "true", "true": "true", "no": "false", "false": "false"}
 
 def table_terms(table: pa.Table, recipe: Recipe) -> list[Terms]:
     by_column = {
-        column.name: list(_column_terms(Cells(table, column.name), column))
+        column.name: list(_column_terms(Cells(table, column.name), column, recipe.hashing))
         for column in recipe.columns
     }
     crossed = [cross([by_column[name][0] for name in names]) for names in recipe.crosses]
     return [*itertools.chain(*by_column.values()), *crossed]
 
 
-def _column_terms(cells: Cells, column: Column) -> Iterator[Terms]:
+def _column_terms(cells: Cells, column: Column, hashing: int | None) -> Iterator[Terms]:
     """The first piece stands for the column in a cross."""
     prefix = f"{column.name}#"
     advice = f"If the column holds categories, train with --categorical {column.name}."
@@ -53,7 +53,7 @@ def _column_terms(cells: Cells, column: Column) -> Iterator[Terms]:
         case "date":
             yield from _date_terms(column, dates.date_parts(cells, column.day_first))
         case "array":
-            yield array_terms(cells)
+            yield model_terms(cells, column.bias, hashing)
 
 
 def _picked(names: list[str], picks: Array) -> Terms:

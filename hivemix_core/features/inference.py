@@ -13,6 +13,7 @@ from hivemix_core.features.cells import INFINITE, MISSING, NUMBER, PADDED, WORD,
 from hivemix_core.features.crosses import in_namespace
 from hivemix_core.features.executor import FLAGS, LARGEST_DECIMAL
 from hivemix_core.features.feature_arrays import ARRAY_AS_TEXT, holds_arrays
+from hivemix_core.features.hivemall import added_bias
 from hivemix_core.features.recipe import Column, Recipe, Roles
 from hivemix_core.features.sparse_text import parse_lines
 from hivemix_core.features.terms import TEXT
@@ -60,7 +61,7 @@ def namespace_recipe(sample: pa.Table, roles: Roles) -> Recipe:
 def _infer_column(cells: Cells, roles: Roles) -> Column:
     name = cells.name
     if holds_arrays(cells.array.type):
-        return Column(name, "array")
+        return Column(name, "array", bias=added_bias(cells))
     if name in roles.numeric:
         return _decimal_column(name, cells.quantities(limit=LARGEST_DECIMAL))
     numbers = cells.numbers()
@@ -91,7 +92,7 @@ def _word_column(cells: Cells, numbers: Numbers, roles: Roles) -> Column:
     if pc.all(pc.is_in(pc.ascii_lower(words), pa.array(FLAGS, TEXT))).as_py():
         return Column(name, "flag")
     if pc.mean(pc.match_substring_regex(words[:1000], ARRAY_AS_TEXT)).as_py() > 0.9:
-        return Column(name, "array")
+        return Column(name, "array", bias=added_bias(cells))
     if dates.might_be_dates(words) and (column := _date_column(cells, roles.day_first)):
         return column
     if len(words) > FEW_VALUES:

@@ -15,6 +15,7 @@ class Column:
     edges: dict[str, list[float]] = field(default_factory=dict)  # of the buckets, by resolution
     scaling: dict[str, float] = field(default_factory=dict)  # low, high, mean, deviation
     day_first: bool | None = None
+    bias: str | None = None  # the item of an array that stands for the intercept
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,19 @@ class Recipe:
     columns: list[Column] = field(default_factory=list)
     crosses: list[list[str]] = field(default_factory=list)  # of columns, or of VW namespaces
     ignored_namespaces: list[str] = field(default_factory=list)
+    hashing: int | None = None  # the names in arrays become numbers up to this, as in Hivemall
 
     def to_plain(self) -> dict[str, Any]:
-        return asdict(self)
+        plain = asdict(self)
+        for column in plain["columns"]:
+            if column["bias"] is None:  # so that earlier releases can open the model
+                del column["bias"]
+        return plain
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> Self:
         columns = [Column(**column) for column in plain["columns"]]
-        return cls(columns, plain["crosses"], plain["ignored_namespaces"])
+        return cls(columns, plain["crosses"], plain["ignored_namespaces"], plain.get("hashing"))
 
 
 @dataclass(frozen=True)

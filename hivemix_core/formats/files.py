@@ -46,6 +46,10 @@ def is_hidden(parts: Sequence[str]) -> bool:
     return any(part.startswith(("_", ".")) for part in parts)
 
 
+def is_parquet(data: pa.Buffer) -> bool:
+    return data[:5].to_pybytes() == b"PAR1\x15"
+
+
 def find_files(data: Any) -> list[DataFile]:
     files = []
     for pattern in listed_paths(data):
@@ -100,7 +104,7 @@ def _expand(pattern: Path) -> Iterator[DataFile]:
 
 def _format_of(path: Path, data: pa.Buffer, head: list[bytes]) -> str:
     path = path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
-    if data[:5].to_pybytes() == b"PAR1\x15":
+    if is_parquet(data):
         return "parquet"
     if known := _BY_SUFFIX.get(path.suffix.lower()):
         return known

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,23 +25,26 @@ def check_output_name(path: Path) -> None:
         raise HivemixError(f"cannot write {path}: predictions are .csv, .tsv or .parquet.")
 
 
-def write_table(path: Path, batches: Iterable[pa.Table], mapper: Mapper) -> None:
-    """The format follows the file's name."""
+def write_table(
+    path: Path, batches: Iterable[pa.Table], mapper: Mapper, exact: bool = False
+) -> None:
+    """The format follows the file's name. Text that is to be `exact` may look like a formula."""
     with replacing(path) as out:
         if path.suffix.lower() == ".parquet":
             _write_parquet(out, batches)
         else:
-            write_delimited(out, batches, "\t" if path.suffix.lower() == ".tsv" else ",", mapper)
+            separator = "\t" if path.suffix.lower() == ".tsv" else ","
+            write_delimited(out, batches, separator, mapper, exact)
 
 
 def write_delimited(
-    out: BinaryIO, batches: Iterable[pa.Table], separator: str, mapper: Mapper
+    out: BinaryIO, batches: Iterable[pa.Table], separator: str, mapper: Mapper, exact: bool = False
 ) -> None:
     batches = iter(batches)
     first = next(batches)
     header = pa.table({name: [name] for name in first.column_names})
     tables = itertools.chain([header, first], batches)
-    for text in mapper(functools.partial(_lines, separator=separator), tables):
+    for text in mapper(functools.partial(_lines, separator=separator, exact=exact), tables):
         out.write(text.data)
 
 
@@ -55,21 +58,28 @@ def _write_parquet(out: BinaryIO, batches: Iterable[pa.Table]) -> None:
             writer.write_table(batch)
 
 
-def _lines(table: pa.Table, separator: str) -> Array:
+def _lines(table: pa.Table, separator: str, exact: bool) -> Array:
     """Arrow's CSV writer quotes either every string or none, so we join the cells ourselves."""
-    *others, last = (_cells(table, name, separator) for name in table.column_names)
+    columns = [_cells(table, name, separator, exact) for name in table.column_names]
+    return joined_lines(columns, separator)
+
+
+def joined_lines(columns: Sequence[pa.Array], separator: str) -> Array:
+    *others, last = columns
     last = _joined(last, "\n")
     offsets, data = buffers(_joined(*others, last, by=separator) if others else last)
     return data[offsets[0] : offsets[-1]]
 
 
-def _cells(table: pa.Table, name: str, separator: str) -> pa.Array:
+def _cells(table: pa.Table, name: str, separator: str, exact: bool) -> pa.Array:
     cells = Cells(table, name)
     text = cells.text()
     if pa.types.is_primitive(cells.array.type):
         return text
-    # A spreadsheet would run a cell that begins like a formula.
-    text = pc.if_else(pc.match_substring_regex(text, f"(?s){_FORMULA}"), _joined("'", text), text)
+    if not exact:  # a spreadsheet would run a cell that begins like a formula
+        text = pc.if_else(
+            pc.match_substring_regex(text, f"(?s){_FORMULA}"), _joined("'", text), text
+        )
     quoted = _joined('"', pc.replace_substring(text, '"', '""'), '"')
     return pc.if_else(pc.match_substring_regex(text, f'["\r\n{separator}]'), quoted, text)
 
