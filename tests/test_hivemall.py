@@ -199,3 +199,24 @@ def test_the_commands(run, tmp_path):  # noqa: F811
     assert "the feature 0" in run("export m.parquet --out w.csv")
     assert read_export(tmp_path / "w.csv") == {name: w for name, w in WEIGHTS.items() if w}
     assert "not both" in run("import w.csv --out m.parquet --bias 1 --no-bias", status=1)
+
+
+def test_training_continues_from_an_imported_model(tmp_path):
+    start = import_model(relation(WEIGHTS | {"retired": 2.0}))
+    rows = {"rowid": range(len(LABELS)), "features": add_bias(ARRAYS), "label": LABELS}
+    model = hivemix.train(rows, "label", start=start, l2=1)
+    export_model(model, tmp_path / "w.parquet")
+    weights = read_export(tmp_path / "w.parquet")
+    assert weights.keys() == {*WEIGHTS, "retired"}
+    assert weights["retired"] == 2
+    ours = model.predict({"features": ARRAYS})
+    assert scoring_query(weights, add_bias(ARRAYS)) == close(ours)
+    assert log_loss(LABELS, ours) < log_loss(LABELS, EXPECTED) - 0.05
+
+
+def test_training_continues_in_the_hashed_slots():
+    start = import_model(relation({0: -1.0, 5: 0.5}), hashing=1000)
+    model = hivemix.train({"features": ARRAYS}, LABELS, start=start, l2=1)
+    slots = {item.partition(":")[0] for items in ARRAYS for item in feature_hashing(items, 1000)}
+    assert set(model.weights["feature"].to_pylist()) == {*slots, "5", "(bias)"}
+    assert model.evaluate({"features": ARRAYS}, LABELS)["auc"] > 0.7

@@ -54,7 +54,8 @@ def import_(
         )
         found = model.settings["recipe"]["columns"][0].get("bias")
         intercept = f"a bias of {model.bias:+.4f}" if found or model.bias else "no bias"
-    print(f"Wrote {out}, with {model.summary['features']:,} features and {intercept}.")
+    count = "1 feature" if (size := model.summary["features"]) == 1 else f"{size:,} features"
+    print(f"Wrote {out}, with {count} and {intercept}.")
 
 
 def export(

@@ -9,6 +9,7 @@ import pyarrow as pa
 from hivemix_core.features import dates
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.crosses import cross
+from hivemix_core.features.feature_arrays import array_terms
 from hivemix_core.features.hivemall import model_terms
 from hivemix_core.features.recipe import Column, Recipe
 from hivemix_core.features.terms import TEXT, Terms, one_per_row, where_present
@@ -53,7 +54,7 @@ def _column_terms(cells: Cells, column: Column, hashing: int | None) -> Iterator
         case "date":
             yield from _date_terms(column, dates.date_parts(cells, column.day_first))
         case "array":
-            yield model_terms(cells, column.bias, hashing)
+            yield model_terms(array_terms(cells), column, hashing)
 
 
 def _picked(names: list[str], picks: Array) -> Terms:

@@ -8,6 +8,7 @@ from hivemix_core.errors import BadValueError
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.feature_arrays import array_terms, array_type
 from hivemix_core.features.mhash import slots_of
+from hivemix_core.features.recipe import Column
 from hivemix_core.features.terms import TEXT, Terms, row_of, starts_of
 from hivemix_core.jit import NO_FLOATS, Array
 
@@ -24,9 +25,9 @@ def added_bias(cells: Cells) -> str | None:
     return ADDED_BIAS if once and _is_one(terms)[named].all() else None
 
 
-def model_terms(cells: Cells, bias: str | None, slots: int | None) -> Terms:
+def model_terms(terms: Terms, column: Column, slots: int | None) -> Terms:
     """A model's intercept counts once in every row, so the item that stands for it is dropped."""
-    terms = array_terms(cells)
+    bias = column.bias
     if bias is None and slots is None:
         return terms
     if terms.picks is not None:
@@ -40,7 +41,7 @@ def model_terms(cells: Cells, bias: str | None, slots: int | None) -> Terms:
                 f"{terms.values[term]:g}. If it is an ordinary feature, rename it, or import the "
                 "model with --no-bias."
             )
-            raise BadValueError(row_of(terms.starts, term), cells.name, problem)
+            raise BadValueError(row_of(terms.starts, term), column.name, problem)
         terms = _without(terms, named & is_one)
     return terms if slots is None else terms._replace(names=hashed_names(terms, slots))
 
