@@ -3,7 +3,7 @@
 --
 --   COUNTS  the folder to create
 marked = FOREACH model GENERATE
-  (weight IS NULL ? feature : '') AS report,
+  (weight IS NULL AND INDEXOF(feature, '(report){', 0) >= 0 ? feature : '') AS report,
   shards,
   (weight IS NOT NULL AND (weight != 0.0 OR feature == '(bias)') ? 1L : 0L) AS kept;
 by_report = GROUP marked BY report PARALLEL 1;

@@ -9,6 +9,7 @@ from io import BufferedIOBase
 from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from hivemix_core.errors import HivemixError
@@ -17,6 +18,7 @@ from hivemix_core.features.growing import Growing
 from hivemix_core.features.keys import KeyIndex, keys_of
 from hivemix_core.features.row_text import Lines, read_lines, weight_lines
 from hivemix_core.features.targets import Outcomes
+from hivemix_core.features.terms import TEXT, buffers
 from hivemix_core.jit import Array
 from hivemix_core.learners.sgd import default_rate, row_size, sgd_epoch
 from hivemix_core.records import REPORT
@@ -48,7 +50,8 @@ class Shard:
 class Stream(ABC):
     """With `report`, a trailer follows each learner's weights."""
 
-    _TRAILER: str  # a feature with a NULL weight, so that it passes through the mixing query
+    # What stands around a feature with a NULL weight. A trailer is one, so it survives the mixing.
+    _NO_WEIGHT: tuple[str, str]
 
     def __init__(self, out: BinaryIO, report: bool) -> None:
         self._out, self._report = out, report
@@ -62,7 +65,7 @@ class Stream(ABC):
 
     def write_trailer(self, **facts: Any) -> None:
         if self._report:
-            self._out.write(self._TRAILER.format(REPORT + json.dumps(facts)).encode())
+            self._out.write((REPORT + json.dumps(facts)).join(self._NO_WEIGHT).encode())
 
     @abstractmethod
     def _learn_shard(self, shard: Shard, **settings: Any) -> None: ...
@@ -80,7 +83,7 @@ class Stream(ABC):
 class SgdStream(Stream):
     """Writes `feature, weight`."""
 
-    _TRAILER = "{}\t\\N\n"
+    _NO_WEIGHT = "", "\t\\N\n"
 
     def _learn_shard(self, shard: Shard, **settings: Any) -> None:
         start, totals = np.zeros(shard.index.size + 1, np.float32), shard.outcomes.totals()
@@ -97,7 +100,7 @@ class SgdStream(Stream):
 class BaggingStream(Stream):
     """Writes `modelid, feature, weight`."""
 
-    _TRAILER = "\\N\t{}\t\\N\n"
+    _NO_WEIGHT = "\\N\t", "\t\\N\n"
 
     def _learn_shard(self, shard: Shard, **settings: Any) -> None:
         from hivemix_core.learners.bagging import MOST_EPOCHS, Bagging  # SGD's tasks need none
@@ -109,12 +112,22 @@ class BaggingStream(Stream):
             raise HivemixError("-bags and -epochs are numbers from 1 up, and -l2 from 0 up.")
         if len(shard.given):
             raise HivemixError("bagging takes no weights to start from. Leave that field empty.")
+        drawn = np.zeros(shard.index.size, bool)
         for member in bagging.members(shard.number, shard.block, shard.outcomes, shard.index.size):
             weights, seen = member.change.astype(np.float32), np.flatnonzero(member.mass > 0)
             self._write_weights(shard, weights, seen, prefix=f"{member.modelid}\t")
             kept = 1 + int(np.count_nonzero(weights[seen[1:]]))  # the bias comes first
             counts = {"rows": shard.rows, "emitted": len(seen), "kept": kept}
             self.write_trailer(modelid=member.modelid, facts=member.facts, **counts)
+            drawn[seen] = True
+        if self._report and not drawn.all():
+            self._write_without_weights(shard.names.filter(~drawn))
+
+    def _write_without_weights(self, names: pa.Array) -> None:
+        """So that a scheduler can count the features that are in no sample too."""
+        before, after, nothing = (pa.scalar(text, TEXT) for text in (*self._NO_WEIGHT, ""))
+        offsets, data = buffers(pc.binary_join_element_wise(before, names, after, nothing))
+        self._out.write(data[offsets[0] : offsets[-1]].data)
 
 
 STREAMS: dict[str, type[Stream]] = {"sgd": SgdStream, "bagging": BaggingStream}

@@ -62,7 +62,7 @@ def weights(work: Workspace, kind: str, schema: pa.Schema) -> str:
         parse_options=csv.ParseOptions(delimiter="\t", quote_char=False),
         convert_options=csv.ConvertOptions(column_types=schema, include_columns=schema.names),
     )
-    table = table.filter(pc.field("weight").is_valid())  # the others are the script's reports
+    table = table.filter(pc.field("weight").is_valid())  # the others are only for the counts
     table = table.filter((pc.field("weight") != 0) | (pc.field("feature") == BIAS))
     names = without_stand_ins(table["feature"])
     return relation_of(table.set_column(schema.names.index("feature"), "feature", names), engine)

@@ -16,6 +16,7 @@ from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.methods.ipm import MOST_EPOCHS
 from orchestrator.progress import Progress
 from orchestrator.state import Counts, Setup, State
+from orchestrator.support import PREDICTION_MIXES
 from orchestrator.workspace import Workspace
 
 _STORED = {"examples": "rows", "shard_features": "features"}  # each, and what it counts
@@ -28,7 +29,7 @@ class Learning(NamedTuple):
 
 
 class Mixed(NamedTuple):
-    trailers: list[str]  # the rows that have no weight
+    trailers: list[str]  # the script's reports, which are rows with no weight
     features: int
     updates: int  # the weights that were mixed
     kept: int  # those that are not zero, and the bias
@@ -96,13 +97,13 @@ def bag(work: Workspace, setup: Setup, shards: Reports) -> tuple[Reports, Counts
     members = _checked_reports(step, mixed, "members", setup.shards * bags)
     members.sort(key=lambda member: member["modelid"])
     check_count(step, "rows", total(members[::bags], "rows"), total(shards, "rows"))
-    kept = total(members, "kept") if _keeps_members(setup.mix) else mixed.kept
+    kept = total(members, "kept") if setup.mix in PREDICTION_MIXES else mixed.kept
     return [member["facts"] for member in members], {"features": mixed.features, "kept": kept}
 
 
 def export(work: Workspace, state: State) -> int:
     wanted = (
-        ("members", ENSEMBLE_SCHEMA) if _keeps_members(state.options.mix) else ("model", SCHEMA)
+        ("members", ENSEMBLE_SCHEMA) if state.options.mix in PREDICTION_MIXES else ("model", SCHEMA)
     )
     work.set("model", [_language(work.engine).weights(work, *wanted)])
     return state.counts["kept"]
@@ -114,7 +115,7 @@ def describe(work: Workspace, setup: Setup) -> Iterator[str]:
         yield from language.describe_bagging(
             work, setup, _learning(setup.shards, setup.sgd, setup.mix)
         )
-        if _keeps_members(setup.mix):
+        if setup.mix in PREDICTION_MIXES:
             yield "-- The members are exported. Their model serves only to count them."
         else:
             yield "-- The model is counted and exported."
@@ -142,10 +143,6 @@ def _learning(shards: int, settings: dict[str, Any], mix: str | None) -> Learnin
     options = [f"-{name.replace('_', '-')}={value!r}" for name, value in settings.items()]
     # Members that are kept are still mixed, as that counts their features and weights.
     return Learning(shards, [*options, "-report"], "vote" if mix == "vote" else "avg")
-
-
-def _keeps_members(mix: str | None) -> bool:
-    return mix in ("prediction-avg", "prediction-vote")
 
 
 def _checked_reports(step: str, mixed: Mixed, learners: str, expected: int) -> Reports:

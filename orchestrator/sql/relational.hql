@@ -5,11 +5,12 @@ CREATE TABLE ${model} AS SELECT '(bias)' AS feature, ${bias} AS weight;
 
 -- name: epoch_reports
 -- A row for each of the trailers that the script wrote, and one, with no trailer, for the weights.
-SELECT
-  if(weight IS NULL, feature, NULL), count(*), sum(shards),
-  count(if(weight <> 0 OR feature = '(bias)', 1, NULL))
-FROM ${model}
-GROUP BY if(weight IS NULL, feature, NULL);
+SELECT trailer, count(*), sum(shards), count(if(weight <> 0 OR feature = '(bias)', 1, NULL))
+FROM (
+  SELECT *, if(weight IS NULL AND instr(feature, '(report){') > 0, feature, NULL) AS trailer
+  FROM ${model}
+) marked
+GROUP BY trailer;
 
 -- name: weights
 SELECT ${columns} FROM ${model} WHERE weight <> 0 OR feature = '(bias)';
