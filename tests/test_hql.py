@@ -12,6 +12,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from tests.databases import fresh_name, open_database
 from tests.oracles import adagrad, averaged
 from tests.samples import sparse_problem
+from tests.voting import MEMBER_ROWS, MEMBERS, mixed_prediction, mixed_weights
 
 NAMES = ["site#a b", "tab\there", "two\r\nlines", "é|%41", "back\\slash", *map(str, range(5, 80))]
 
@@ -99,6 +100,18 @@ def test_scoring_and_evaluation(database, rows, data, mixed):
     predictions = database.load({"row_id": range(300), "prediction": tied})
     (result,) = submit(database, "evaluate.hql", data=data, predictions=predictions)
     assert result == pytest.approx((300, log_loss(labels, tied), roc_auc_score(labels, tied)), 1e-9)
+
+
+def test_members_vote_on_weights_and_combine_their_predictions(database, rows, data):
+    columns = zip(*MEMBER_ROWS, strict=True)
+    members = database.load(dict(zip(["modelid", "feature", "weight"], columns, strict=True)))
+    submit(database, "mix_members.hql", members=members, mix="vote", model=(model := fresh_name()))
+    assert weights_in(database, model) == pytest.approx(mixed_weights(MEMBERS, "vote"))
+    for mix in ("avg", "vote"):
+        given = {"data": data, "members": members, "predictions": (scores := fresh_name())}
+        submit(database, "score_members.hql", mix=mix, **given)
+        found = [p for _, p in sorted(database.rows(f"SELECT row_id, prediction FROM {scores}"))]
+        assert found == pytest.approx([mixed_prediction(MEMBERS, row, mix) for row, _ in rows])
 
 
 def test_a_bad_label_fails_the_query(database):

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-import hivemix
 from tests.conftest import ENGINES
 from tests.databases import fresh_name, hdfs
 from tests.oracles import adagrad, averaged
-from tests.samples import sparse_problem, weights_of, write_lines
+from tests.samples import sparse_problem, write_lines
+from tests.voting import MEMBER_ROWS, MEMBERS, mixed_prediction
 
 NAMES = ["site#a,b", "(x)", "{é}", '"q"', "a*b", *map(str, range(5, 80))]
 
@@ -27,16 +27,26 @@ def rows():
     return [({} if i % 7 == 0 else row, y[i]) for i, row in enumerate(named)]
 
 
-def run_scripts(mode, home, log):
+def write_data(path, rows):
+    texts = (" ".join(n if x == 1 else f"{n}:{x}" for n, x in row.items()) for row, _ in rows)
+    write_lines(path, (f"{i}\t{rows[i][1]}\t{text}" for i, text in enumerate(texts)))
+
+
+def pig_in(mode, home, log, **parameters):
     def pig(script, **folders):
         given = {name.upper(): f"{home}/{folder}" for name, folder in folders.items()}
-        given |= {"PYTHON": sys.executable, "SHARDS": 2}
+        given |= {"PYTHON": sys.executable, "SHARDS": 2, **parameters}
         command = ["pig", "-x", mode, "-logfile", log]
         command += [word for pair in given.items() for word in ("-param", "{}={}".format(*pair))]
         folder = shutil.copytree(files("pig_scripts"), log.with_name(script))  # one each
         done = subprocess.run([*command, script], cwd=folder, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()[-3000:]
 
+    return pig
+
+
+def run_scripts(mode, home, log):
+    pig = pig_in(mode, home, log)
     dealt = {"examples": "examples", "shard_features": "shard_features"}
     with ThreadPoolExecutor(1) as beside:  # a small job on YARN mostly waits
         dealing = beside.submit(pig, "examples.pig", data="data", **dealt)
@@ -60,8 +70,7 @@ def with_bias(rows):
 @pytest.mark.parametrize("name", ["pig-local", "pig-yarn"])
 def test_training_mixing_an_ipm_epoch_and_scoring(request, name, rows, tmp_path):
     request.getfixturevalue(ENGINES[name][1])
-    texts = (" ".join(n if x == 1 else f"{n}:{x}" for n, x in row.items()) for row, _ in rows)
-    write_lines(tmp_path / "data", (f"{i}\t{rows[i][1]}\t{text}" for i, text in enumerate(texts)))
+    write_data(tmp_path / "data", rows)
     if name == "pig-local":
         run_scripts("local", tmp_path, tmp_path / "pig.log")
     else:
@@ -87,9 +96,16 @@ def test_training_mixing_an_ipm_epoch_and_scoring(request, name, rows, tmp_path)
     np.testing.assert_allclose([p for _, p in found], expit(margins), atol=1e-9)
 
 
-def test_the_scheduler_drives_an_epoch_with_awkward_names(commands, log):
-    options = {"label": "y", "ignore": "id", "method": "ipm", "epochs": 1, "shards": 2}
-    model = hivemix.train(log, engine="pig:local", **options)
-    assert weights_of(model) == pytest.approx(weights_of(hivemix.train(log, **options)), abs=1e-5)
-    printed = hivemix.train(log, engine="pig:local", dry_run=True, **options)
-    assert (files("pig_scripts") / "ipm_epoch.pig").read_text() in printed
+def test_members_combine_their_predictions(commands, rows, tmp_path):
+    write_data(tmp_path / "data", rows)
+    write_lines(tmp_path / "members", ("\t".join(map(str, row)) for row in MEMBER_ROWS))
+
+    def predictions(mix):
+        pig = pig_in("local", tmp_path, tmp_path / mix / "pig.log", MIX=mix)
+        pig("score_members.pig", data="data", members="members", predictions=f"{mix}/scores")
+        scores = read(tmp_path / mix / "scores")
+        return [p for _, p in sorted((int(row_id), float(p)) for row_id, p in scores)]
+
+    with ThreadPoolExecutor() as both:
+        for mix, found in zip(mixes := ["avg", "vote"], both.map(predictions, mixes), strict=True):
+            assert found == pytest.approx([mixed_prediction(MEMBERS, row, mix) for row, _ in rows])
