@@ -37,6 +37,12 @@ class Market:
         self.appeal = random.normal(0, 0.35, (3, 6, advertisers))  # which no linear model can learn
 
     def impressions(self, rows: int, random: np.random.Generator) -> pa.Table:
+        log, margin = self.showings(rows, random)
+        return pa.table({"click": (random.logistic(size=rows) < margin).astype(np.int8), **log})
+
+    def showings(self, rows: int, random: np.random.Generator) -> tuple[dict[str, Any], Any]:
+        """Who sees which ad where, and the log odds of a click."""
+
         def popular(count: int, decay: float) -> Any:
             """Ids from 0, with chances that fall like (id + 1) ** -decay."""
             spread = random.uniform(1, count ** (1 - decay), rows)
@@ -61,7 +67,7 @@ class Market:
         margin = 0.12 * depth - 0.5 * log["position"] - 3.07
         margin += self.appeal[log["gender"], log["age"], log["advertiser"]]
         margin += sum(weights[log[name]] for name, weights in self.weights.items())
-        return pa.table({"click": (random.logistic(size=rows) < margin).astype(np.int8), **log})
+        return log, margin
 
 
 def as_vw_lines(log: pa.Table) -> pa.Table:

@@ -1,0 +1,1 @@
+"""KDD Cup 2012 track 2, as docs/kdd-cup.md describes it."""
