@@ -88,8 +88,10 @@ def read_header(text: bytes, origin: str) -> tuple[int, dict[str, Any]]:
 
 def _version_for(settings: dict[str, Any]) -> int:
     """The first whose readers would score the model rightly."""
-    later = settings.get("ensemble") or settings.get("fixed") or settings["recipe"].get("hashing")
-    return FORMAT_VERSION if later else 1
+    recipe = settings["recipe"]
+    later = [settings.get("ensemble"), settings.get("fixed"), recipe.get("hashing")]
+    later += [column.get("bias") is not None for column in recipe["columns"]]
+    return FORMAT_VERSION if any(later) else 1
 
 
 def _checksum(settings: dict[str, Any]) -> int:

@@ -38,6 +38,14 @@ def test_predictions_match_plain_python(single, monkeypatch, models, owners, mix
     assert_same(ensemble.predict(X, shards=owners % 2 + 1), ensemble_predictions(ensemble, ROWS))
 
 
+def test_bagging_gives_an_ensemble_that_is_stored_and_scored(tmp_path):
+    options = {"method": "bagging", "mix": "prediction-vote", "shards": 2, "bags": 3, "l2": 1}
+    hivemix.train(X, Y, out=tmp_path / "m.parquet", **options)
+    ensemble = hivemix.load(tmp_path / "m.parquet")
+    assert ensemble.settings["ensemble"] == {"models": 6, "mix": "vote"}
+    assert_same(ensemble.predict(X), ensemble_predictions(ensemble, ROWS))
+
+
 def test_lists_cross_a_pipe(single, monkeypatch):
     monkeypatch.setattr(packing, "choose_owners", lambda *_: 2)
     ensemble = ensemble_like(single, 9, "vote")

@@ -38,6 +38,11 @@ def test_what_an_older_release_would_misread_is_format_2(path, setting):
     assert hivemix.load(path).settings[setting] == later[setting]
 
 
+def test_an_item_for_the_bias_is_format_2(path):
+    hivemix.train({"f": [["a", "0"], ["b", "0"]], "y": [0, 1]}, "y", epochs=1, out=path)
+    assert json.loads(pq.read_metadata(path).metadata[b"hivemix"])["format_version"] == 2
+
+
 def test_loading_gives_back_the_whole_model(path):
     loaded, trained = hivemix.load(path), hivemix.train(BASE, "y")
     assert loaded.weights.equals(trained.weights)

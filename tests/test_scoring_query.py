@@ -141,9 +141,20 @@ def test_arrays_of_every_kind_and_their_crosses(database):
         "vector": some(random.normal, pa.list_(pa.float64())),
         "pairs": pa.array(pairs * 30, pa.map_(pa.string(), pa.float64())),
         "site": random.choice(["x", "y"], 120),
+        "biased": [["p", "0:1.0"], ["0", "q:2"], ["0"]] * 40,
     }
     model = with_random_weights(rows, cross=["names,site", "ids,pairs"])
+    assert model.settings["recipe"]["columns"][-1]["bias"] == "0"
     assert_same(scored(database, model, rows), model.predict(rows))
+
+
+def test_an_item_that_stands_for_the_bias_must_have_the_value_1(tmp_path):
+    model = with_random_weights({"f": [["a", "0:1.0"], ["b", "0:1.0"]]})
+    found = scored(DuckDB(tmp_path), model, {"f": [["a", "0"], ["a"], ["a", "0:2"]]})
+    assert_same(found, [*model.predict({"f": [["a"]] * 2}), np.nan])
+    model.settings["recipe"]["hashing"] = 16
+    with pytest.raises(HivemixError, match="hashes its features"):
+        model.sql("t", weights="m")
 
 
 def test_a_model_of_vw_text_scores_feature_arrays(database, tmp_path):

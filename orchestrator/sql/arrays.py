@@ -5,6 +5,7 @@ from hivemix_core.features.terms import LARGEST_VALUE
 from orchestrator.sql.columns import cell, is_missing, number
 from orchestrator.sql.draft import Draft, Term
 from orchestrator.sql.names import Sql
+from orchestrator.sql.quoting import Value
 
 
 def carry_array(sql: Draft, source: Sql, kind: str) -> Sql:
@@ -34,3 +35,13 @@ def array_term(sql: Draft, array: Sql, kind: str, prefix: str = "") -> Term:
         amount = sql("pair_amount", x=number(sql, text), missing=is_missing(sql, text))
     amount = sql("bounded", x=amount, limit=LARGEST_VALUE, single=sql("single", x=amount))
     return Term(name, amount, (items,), tuple(conditions))
+
+
+def column_term(sql: Draft, array: Sql, kind: str, bias: str | None) -> Term:
+    """The item that stands for the `bias` is dropped, and is a fault unless its value is 1."""
+    term = array_term(sql, array, kind)
+    if bias is None:
+        return term
+    item: dict[str, Value] = {"name": term.feature, "bias": bias, "amount": term.amount or 1.0}
+    conditions = (*term.conditions, sql("is_not_the_bias", **item))
+    return term._replace(amount=sql("unless_named", **item), conditions=conditions)

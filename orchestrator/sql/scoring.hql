@@ -263,6 +263,12 @@ ${x} IS NOT NULL
 -- name: starts_with
 instr(${text}, ${prefix}) = 1
 
+-- name: is_not_the_bias
+NOT coalesce(${name} = ${bias} AND ${amount} = 1, false)
+
+-- name: unless_named
+CASE WHEN ${name} <> ${bias} THEN ${amount} END
+
 -- name: item_name
 regexp_extract(${item}, '^[^:]*', 0)
 

@@ -9,7 +9,7 @@ from typing import Any
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.terms import BIAS
-from orchestrator.sql.arrays import array_term, carry_array
+from orchestrator.sql.arrays import array_term, carry_array, column_term
 from orchestrator.sql.columns import column_terms
 from orchestrator.sql.draft import Draft, Term, joined
 from orchestrator.sql.names import Name, Sql, column
@@ -31,6 +31,11 @@ def scoring_query(
     """
     if dialect not in DIALECTS:
         raise HivemixError(f"--dialect is one of {', '.join(DIALECTS)}, not {dialect!r}.")
+    if settings["recipe"].get("hashing"):
+        raise HivemixError(
+            "this model hashes its features' names, which plain SQL cannot do. Use predict, or "
+            "import the model without --hash and score arrays that are already hashed."
+        )
     sql = Draft(dialect)
     terms = _terms(sql, settings, features, fix)
     row_key = sql("row_key", cells=[sql("key_part", text=text) for text in sql.key_parts])
@@ -73,7 +78,8 @@ def _terms(sql: Draft, settings: dict[str, Any], features: str, fix: dict[str, s
             in_a_cross[each.name] = leading._replace
             terms += [leading, *others]
         elif kind := settings.get("arrays", {}).get(each.name):
-            in_a_cross[each.name] = partial(array_term, sql, carry_array(sql, source, kind), kind)
+            array = carry_array(sql, source, kind)
+            in_a_cross[each.name] = partial(column_term, sql, array, kind, each.bias)
             terms.append(in_a_cross[each.name]())
         else:
             raise HivemixError(
