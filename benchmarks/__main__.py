@@ -1,11 +1,13 @@
 """Run hivemix and its peers side by side, and print the results as Markdown."""
 
 import argparse
+import functools
 import itertools
 import os
 import platform
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
@@ -101,9 +103,11 @@ def repeat_the_study(logs: speed.Logs, rows: int, seed: int, data: Path | None) 
         sets = {"kdd12_click": (*files, "click", "impression")} | sets
     else:
         print("\nkdd12_click was not run: name the public data's folder with --data.")
-    for name, arguments in sets.items():
-        print(f"\n## The study, on {name}", flush=True)
-        print(run(sys.executable, "-m", "benchmarks.study", *arguments).output, flush=True)
+    with ThreadPoolExecutor() as threads:  # nothing here is timed
+        study = functools.partial(run, sys.executable, "-m", "benchmarks.study")
+        runs = {name: threads.submit(study, *arguments) for name, arguments in sets.items()}
+        for name, tables in runs.items():
+            print(f"\n## The study, on {name}\n{tables.result().output}", flush=True)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ from orchestrator.progress import Progress
 from orchestrator.workspace import Workspace
 
 SHARDS = (50, 500, 1000, 5000)
+_THREADS = 1  # shards this small keep Python busy, and not the kernels
 _PENALTIES = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000)
 _RATES = (0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1, 2, 3, 10)
 _IPM_EPOCHS = {1: "Parameter Mixing", 3: "IPM, 3 epochs", 4: "IPM, 4 epochs", 5: "IPM, 5 epochs"}
@@ -46,7 +47,7 @@ class Study:
         self._label, self._ignore = label, [ignore] if ignore else []
 
     def bagging(self, shards: int) -> Row:
-        @functools.lru_cache(4)  # neighbouring mixes mostly want the same penalties
+        @functools.cache
         def members(l2: float) -> hivemix.Model:
             return self._train(method="bagging", mix="prediction-avg", shards=shards, l2=l2)
 
@@ -79,7 +80,7 @@ class Study:
         """The AUC after each epoch of one run."""
         options, found = Options("ipm", epochs=5, learning_rate=rate, shards=shards), {}
         job = Job(Source(self._data), Target(self._label), Roles(self._ignore), options)
-        with open_engine("local") as engine:
+        with open_engine("local", _THREADS) as engine:
             state = scheduler.first_epoch(Workspace(engine, {}), job, Progress())
             for epoch in _IPM_EPOCHS:
                 while len(state.history) < epoch:
@@ -88,7 +89,7 @@ class Study:
         return found
 
     def _train(self, **options: Any) -> hivemix.Model:
-        return hivemix.train(self._data, self._label, ignore=self._ignore, **options)
+        return hivemix.train(self._data, self._label, ignore=self._ignore, threads=_THREADS, **options)
 
     def _auc(self, model: hivemix.Model) -> float:
         return model.evaluate(self._test)["auc"]
