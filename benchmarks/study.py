@@ -89,7 +89,9 @@ class Study:
         return found
 
     def _train(self, **options: Any) -> hivemix.Model:
-        return hivemix.train(self._data, self._label, ignore=self._ignore, threads=_THREADS, **options)
+        return hivemix.train(
+            self._data, self._label, ignore=self._ignore, threads=_THREADS, **options
+        )
 
     def _auc(self, model: hivemix.Model) -> float:
         return model.evaluate(self._test)["auc"]

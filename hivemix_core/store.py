@@ -34,7 +34,7 @@ class Store:
             return list(payloads)
         if not self._claim(size, self._for_lasting if lasting else self.budget):
             try:
-                return _in_a_file(payloads)
+                return in_a_file(payloads)
             except HivemixError:  # a job that fits its budget needs no disk
                 if not self._claim(size, self.budget):
                     raise
@@ -49,7 +49,7 @@ class Store:
             return fits
 
 
-def _in_a_file(payloads: Sequence[Payload]) -> list[Payload]:
+def in_a_file(payloads: Sequence[Payload]) -> list[Payload]:
     ends = [0]
 
     def write(out: BinaryIO) -> None:

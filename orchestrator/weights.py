@@ -45,7 +45,7 @@ def deliver(
 
 def fetch(engine: Engine, relation: str, count: int, schema: pa.Schema) -> pa.Table:
     tables = (record.payload["table"] for record in engine.collect(relation))
-    parts = [table.select(schema.names).cast(schema) for table in tables]
+    parts = [engine.for_the_client(table.select(schema.names).cast(schema)) for table in tables]
     check_count("fetch", "weights", sum(map(len, parts)), count)
     return pa.concat_tables(parts)
 

@@ -52,7 +52,12 @@ def derive(margins: Array, masses: Masses, what: int, loss: int = losses.LOGISTI
 
 
 def add_sums(
-    block: Block, table: Array, what: int, fitted: Masses, judged: Masses, loss: int
+    block: Block,
+    table: Array,
+    what: int,
+    fitted: Masses,
+    judged: Masses,
+    loss: int = losses.LOGISTIC,
 ) -> Array:
     """Add to the table's sums. Returns two rows: each model's loss on `fitted` and on `judged`."""
     width = table.shape[1] // 2

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import TracebackType
 from typing import Any, Self
 
+import pyarrow as pa
+
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.layouts import Layout
 from hivemix_core.records import Record
@@ -78,6 +80,10 @@ class Engine(ABC):
     def reach(self) -> str:
         """Make contact, and say what answered."""
         return self.name
+
+    def for_the_client(self, table: pa.Table) -> pa.Table:
+        """A part of a model that has been fetched, in the form that the client should keep."""
+        return table
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """`map` for the client's own work, such as formatting its output."""

@@ -1,6 +1,6 @@
 """The relational plan on Pig: the files in `pig_scripts`, which make folders of text."""
 
-import io
+import itertools
 import shlex
 from collections.abc import Iterator
 
@@ -20,6 +20,7 @@ _COLUMNS = {
     "examples": ["shard", "row_id", "label", "weight", "features"],
     "shard_features": ["shard", "spelled"],
 }
+_LINES_AT_ONCE = 1 << 18
 _HEADERS = {"model": b"feature\tweight\tshards\n", "members": b"modelid\tfeature\tweight\n"}
 _EPOCH = ["ipm_epoch.pig", "epoch_counts.pig"]
 _BAGGING = ["bagging.pig", "mix_members.pig", "epoch_counts.pig"]
@@ -54,18 +55,11 @@ def bag(work: Workspace, step: str, learning: Learning) -> Mixed:
 
 def weights(work: Workspace, kind: str, schema: pa.Schema) -> str:
     """A model on Pig ends as a file, which the client writes."""
-    engine, text = _engine(work), io.BytesIO()
-    text.write(_HEADERS[kind])
-    text.writelines(engine.text_lines(_text(work, kind)))
-    table = csv.read_csv(
-        pa.py_buffer(text.getbuffer()),
-        parse_options=csv.ParseOptions(delimiter="\t", quote_char=False),
-        convert_options=csv.ConvertOptions(column_types=schema, include_columns=schema.names),
-    )
-    table = table.filter(pc.field("weight").is_valid())  # the others are only for the counts
-    table = table.filter((pc.field("weight") != 0) | (pc.field("feature") == BIAS))
-    names = without_stand_ins(table["feature"])
-    return relation_of(table.set_column(schema.names.index("feature"), "feature", names), engine)
+    engine, parts = _engine(work), []
+    lines = engine.text_lines(_text(work, kind))
+    while some := b"".join(itertools.islice(lines, _LINES_AT_ONCE)):
+        parts.append(engine.for_the_client(_weights_in(_HEADERS[kind] + some, schema)))
+    return relation_of(pa.concat_tables(parts), engine)
 
 
 def describe_epochs(work: Workspace, setup: Setup, epochs: dict[str, Learning]) -> Iterator[str]:
@@ -119,3 +113,15 @@ def _text(work: Workspace, kind: str) -> str:
 def _engine(work: Workspace) -> PigEngine:
     assert isinstance(work.engine, PigEngine)
     return work.engine
+
+
+def _weights_in(text: bytes, schema: pa.Schema) -> pa.Table:
+    table = csv.read_csv(
+        pa.py_buffer(text),
+        parse_options=csv.ParseOptions(delimiter="\t", quote_char=False),
+        convert_options=csv.ConvertOptions(column_types=schema, include_columns=schema.names),
+    )
+    table = table.filter(pc.field("weight").is_valid())  # the others are only for the counts
+    table = table.filter((pc.field("weight") != 0) | (pc.field("feature") == BIAS))
+    names = without_stand_ins(table["feature"])
+    return table.set_column(schema.names.index("feature"), "feature", names)

@@ -5,9 +5,14 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from hivemix_core.records import Record, bytes_in
+from hivemix_core.store import in_a_file
 from hivemix_core.worker import error_from
 from orchestrator.engines.local import LocalEngine
+
+_WORTH_A_FILE = 1 << 20  # bytes
 
 
 class RemoteEngine(LocalEngine):
@@ -42,6 +47,10 @@ class RemoteEngine(LocalEngine):
         return (
             super().collect(relation) if relation in self._relations else self._download(relation)
         )
+
+    def for_the_client(self, table: pa.Table) -> pa.Table:
+        """In a mapped file, so that the client's memory does not grow with the model."""
+        return in_a_file([{"table": table}])[0]["table"] if table.nbytes > _WORTH_A_FILE else table
 
     def drop(self, relation: str) -> None:
         super().drop(relation)
