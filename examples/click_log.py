@@ -79,9 +79,9 @@ def as_vw_lines(log: pa.Table) -> pa.Table:
     return pa.table({"line": pc.binary_join_element_wise(label, *features, " ")})
 
 
-def write_log(folder: Path, rows: int, seed: int, suffix: str) -> None:
+def write_log(folder: Path, rows: int, seed: int, suffix: str, scale: int = 0) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    market, random = Market(rows, seed), np.random.default_rng([seed, 1])
+    market, random = Market(scale or rows, seed), np.random.default_rng([seed, 1])
     for name, count in (("train", rows), ("test", rows // 8)):
         with (folder / f"{name}.{suffix}").open("wb") as out:
             for done in range(0, count, _ROWS_AT_ONCE):
@@ -95,7 +95,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Generate a click log.")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--scale", type=int, help="the rows that the ids are made for (--rows)")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--format", choices=["csv", "vw"], default="csv")
-    arguments = parser.parse_args()
-    write_log(arguments.folder, arguments.rows, arguments.seed, arguments.format)
+    given = parser.parse_args()
+    write_log(given.folder, given.rows, given.seed, given.format, given.scale)
