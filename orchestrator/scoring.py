@@ -154,7 +154,7 @@ class Scorer:
         targets = Target(**self.settings["target"]).columns()
         everything = [*names, *targets, *self.settings["ignore"]]
         # With no header, leaving out an early label would shift the features unnoticed.
-        headerless = names and all(map(position_in_name, everything))
+        headerless = names and targets and all(map(position_in_name, everything))
         read = [name for name in names if name not in self.fix]
         if headerless and min(map(position_in_name, targets)) < max(map(position_in_name, names)):
             read.append(max(everything, key=position_in_name))

@@ -90,6 +90,13 @@ def test_a_value_on_the_bias_is_refused_and_not_dropped():
         import_model(relation(WEIGHTS)).predict({"features": [["0"], ["7", "0:0.5"]]})
 
 
+def test_the_column_of_arrays_may_be_known_by_its_place():
+    model = import_model(
+        pa.table({"feature": list(WEIGHTS), "weight": list(WEIGHTS.values())}), features="c1"
+    )
+    np.testing.assert_allclose(model.predict({"c1": ARRAYS}), EXPECTED, atol=1e-6)
+
+
 def test_a_hashed_model_scores_raw_arrays():
     weights = {str(slot): slot / 10 - 0.4 for slot in range(8)}
     arrays = [*ARRAYS, ["0:2"], []]

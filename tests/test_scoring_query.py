@@ -148,6 +148,12 @@ def test_arrays_of_every_kind_and_their_crosses(database):
     assert_same(scored(database, model, rows), model.predict(rows))
 
 
+def test_an_imported_model_scores_arrays_of_whole_numbers(database):
+    model = hivemix.import_model(pa.table({"feature": [0, 7, 12], "weight": [-1, 0.5, 2]}))
+    rows = {"features": pa.array([[7, 0], [12, 7, 99], []], pa.list_(pa.int32()))}
+    assert_same(scored(database, model, rows), 1 / (1 + np.exp([0.5, -1.5, 1])))
+
+
 def test_an_item_that_stands_for_the_bias_must_have_the_value_1(tmp_path):
     model = with_random_weights({"f": [["a", "0:1.0"], ["b", "0:1.0"]]})
     found = scored(DuckDB(tmp_path), model, {"f": [["a", "0"], ["a"], ["a", "0:2"]]})

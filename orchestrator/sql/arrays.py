@@ -27,9 +27,10 @@ def array_term(sql: Draft, array: Sql, kind: str, prefix: str = "") -> Term:
     if kind == "ids":
         return Term(name, None, (items,), tuple(conditions))
     if kind == "names":
-        text = sql("trimmed", text=sql("item_value", item=key))
-        name = sql("item_name", item=key)
-        amount = sql("item_amount", item=key, number=number(sql, text))
+        item = name  # as text, since an imported model does not know which type its arrays have
+        text = sql("trimmed", text=sql("item_value", item=item))
+        name = sql("item_name", item=item)
+        amount = sql("item_amount", item=item, number=number(sql, text))
     else:
         text = cell(sql, sql("as_text", x=value))
         amount = sql("pair_amount", x=number(sql, text), missing=is_missing(sql, text))
