@@ -53,10 +53,11 @@ def test_a_start_is_what_the_penalty_pulls_towards(train, tmp_path):
 def test_a_start_keeps_what_yesterday_taught(train, days, tmp_path, options):
     model = tmp_path / "model.parquet"
     hivemix.train(days, where="day = 1", out=model, **COLUMNS)
-    warm = train(days, where="day = 2", start=model, out=model, **options)  # and its label
-    cold = hivemix.train(days, where="day = 2", **COLUMNS, **options)
+    today = "day = 2 AND ad < 'a22'"  # when only half of the ads ran
+    warm = train(days, where=today, start=model, out=model, **options)  # and its label
+    cold = hivemix.train(days, where=today, **COLUMNS, **options)
     scores = [each.evaluate(days, where="day = 3") for each in (warm, cold)]
-    assert scores[0]["logloss"] < scores[1]["logloss"]
+    assert scores[0]["logloss"] < 0.98 * scores[1]["logloss"]
     assert scores[0]["calibration"] == pytest.approx(1, abs=0.1)
 
 
