@@ -31,7 +31,14 @@ ENGINES = {
 }
 USUAL_ENGINES = "local,piped,spark,hive,pig-local,hadoop-local"
 _NEEDS_HADOOP = {"commands", "hive", "pig-local", "pig-yarn", "hadoop-yarn"}
-_NEEDS_SERVERS = {"java", "spark", "thrift-server", "packed"}
+# Two processes share the cores. Tests that share servers or an engine go to the same one.
+_GROUPS = {
+    "cluster": {"running_cluster", "hive", "pig-yarn", "hadoop-yarn", "packed"},
+    "spark": {"spark", "thrift-server"},
+    "pig": {"commands", "pig-local"},
+    "piped": {"piped"},
+    "hadoop": {"hadoop-local"},
+}
 
 
 def pytest_addoption(parser):
@@ -55,9 +62,8 @@ def pytest_itemcollected(item):
     asked = {*getattr(item, "fixturenames", ()), *(p for p in parameters if isinstance(p, str))}
     if asked & _NEEDS_HADOOP:
         item.add_marker("cluster")
-    # Two processes share the cores, and only one of them starts servers.
-    serves = item.get_closest_marker("cluster") or asked & _NEEDS_SERVERS
-    item.add_marker(pytest.mark.xdist_group("servers" if serves else "plain"))
+    group = next((name for name, needs in _GROUPS.items() if asked & needs), item.path.stem)
+    item.add_marker(pytest.mark.xdist_group(group))
 
 
 def open_named(request, name, **conf):

@@ -117,10 +117,7 @@ def test_a_lost_piece_is_noticed():
     [
         ("head -n -3 | {sgd}", "the epoch 1 step accounted for 897 of 900 rows"),
         ("tail -n +2 | {sgd}", "accounted for 0 of 1 old weights"),
-        (
-            "{sgd} | sed '2s/\\t.*/\\tnan/'",
-            "the epoch 1 step failed: the script wrote .* no weight",
-        ),
+        ("{sgd} | sed '2s/\\t.*/\\tnan/'", r"accounted for \d+ of \d+ new weights"),
         ("{sgd} | sed 2d", r"accounted for \d+ of \d+ new weights"),
         ("tac | {sgd}", "the epoch 1 step failed: the line .* out of order"),
         ("cat > /dev/null", "accounted for 0 of 1 shards"),

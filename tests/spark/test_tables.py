@@ -47,7 +47,9 @@ def test_scoring_runs_table_to_table(spark, model, log, executors, monkeypatch):
 
     monkeypatch.setattr(SparkEngine, "collect", watched)
     assert model.write_predictions("ads.log", "ads.scores", engine=executors, shards=3) == 900
-    assert model.evaluate("ads.log", engine=executors, shards=3) == pytest.approx(scores, 1e-12)
+    found = model.evaluate("ads.log", engine=executors, shards=3)
+    assert found.pop("outcome") == scores.pop("outcome")
+    assert found == pytest.approx(scores, 1e-12)
     assert fetched == {"report"}
     written = pd.DataFrame(spark.table("ads.scores").orderBy("id").collect(), columns=[*log, "p"])
     pd.testing.assert_frame_equal(written[list(log)], log)
