@@ -15,6 +15,7 @@ import hivemix
 from hivemix import HivemixError, export_model, import_model
 from hivemix.hivemall import ExportWarning
 from tests.hivemall_samples import NAMES, add_bias, clicks, feature_hashing, scoring_query
+from tests.samples import weights_of
 from tests.test_cli import run  # noqa: F401
 
 ARRAYS, LABELS = clicks()
@@ -88,6 +89,20 @@ def test_the_bias_may_have_another_name_or_be_absent(tmp_path):
 def test_a_value_on_the_bias_is_refused_and_not_dropped():
     with pytest.raises(HivemixError, match=r"row 2.*must be 1, not 0\.5.*--no-bias"):
         import_model(relation(WEIGHTS)).predict({"features": [["0"], ["7", "0:0.5"]]})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "feature;weight\na,b;0.5\n0;-1.25\n",
+        "Feature;Weight\r\na,b;0,5\r\n0;-1,25\r\n",
+        "a,b;0,5\n0;-1,25\n",
+        'feature,weight,\n"a,b",0.5,\n0,-1.25,\n',
+    ],
+)
+def test_a_dump_that_a_spreadsheet_saved(tmp_path, text):
+    (tmp_path / "w.csv").write_text(text, newline="")
+    assert weights_of(import_model(tmp_path / "w.csv")) == {"(bias)": -1.25, "a,b": 0.5}
 
 
 def test_the_column_of_arrays_may_be_known_by_its_place():

@@ -1,6 +1,7 @@
 """A plain `(feature, weight)` relation as files: Hive's own text, CSV, TSV or Parquet."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,7 @@ from hivemix_core.model_file import SCHEMA
 _HIVE_SEPARATOR, _HIVE_NULL = "\x01", "\\N"
 _OTHER_MODELS = {"label": "a multiclass model"}
 _OTHER_MODELS |= dict.fromkeys(("vi", "vif", "v_i", "v_if"), "a factorisation machine")
+_DECIMAL_COMMA = re.compile(rb";\s*-?\d+,\d+([eE][-+]?\d+)?\s*(;|$)")
 _ROWS_AT_ONCE = 1 << 16
 
 
@@ -82,8 +84,11 @@ def _open(path: Path) -> Reader | None:
         return ParquetReader(name, data, Needs(others=True))
     if not (first := next((line for line in head_lines(data) if line.strip()), None)):
         return None
-    if not (separator := next((s for s in (_HIVE_SEPARATOR, "\t", ",") if ord(s) in first), None)):
-        raise HivemixError(f"{name} is not Parquet, or text with \\x01, tabs or commas in it.")
+    separators = (_HIVE_SEPARATOR, "\t", *(";," if _DECIMAL_COMMA.search(first) else ",;"))
+    if not (separator := next((s for s in separators if ord(s) in first), None)):
+        raise HivemixError(
+            f"{name} is not Parquet, and its first line has no \\x01, tab, comma or semicolon."
+        )
     # Asking for a column by its position makes any header the first row.
     reader = DelimitedReader(
         name, data, Source(path, separator=separator), Needs(["c1"], others=True)
@@ -97,17 +102,24 @@ def _parts(reader: Reader) -> Iterator[pa.Table]:
     batches = filter(len, reader.batches(map))
     if (first := next(batches, None)) is None:
         return
-    names, row = first.column_names, 0
+    names, row, decimal_comma = first.column_names, 0, False
     if isinstance(reader, DelimitedReader):
+        while first.num_columns > 2 and not any(first.columns[-1].to_pylist()):
+            first = first.remove_column(first.num_columns - 1)  # a separator ends each line
+        decimal_comma = reader.dialect.separator == ";"
         top = [column[0].as_py() for column in first.columns]
-        if (Cells(pa.table({"top": top}), "top").numbers().kinds == WORD).all():  # a header
+        dotted = pa.table({"top": [cell.replace(",", ".") for cell in top]})
+        if (Cells(dotted, "top").numbers().kinds == WORD).all():  # a header
             names, first, row = top, first.slice(1), 1
         else:
             names = _unheaded_columns(first, reader.name)
     places = list(weight_columns(names, reader.name))
     for batch in itertools.chain([first], batches):
+        features, weights = batch.select(places).columns
+        if decimal_comma:
+            weights = pc.replace_substring(weights, ",", ".")
         try:
-            yield _checked(batch.select(places).rename_columns(SCHEMA.names), reader.name)
+            yield _checked(pa.table([features, weights], SCHEMA.names), reader.name)
         except BadValueError as error:
             raise HivemixError(error.at(reader.place(row + error.row))) from None
         row += len(batch)
