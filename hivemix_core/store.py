@@ -20,19 +20,32 @@ class _Counted(Payload):
 
 
 class Store:
-    """What is written once costs little in a file, so it may have a lower limit, `for_lasting`."""
+    """What is written once costs little in a file, so it may have a lower limit, `for_lasting`.
+
+    A job that passes that limit gains little from keeping a part, so it then keeps no more.
+    """
 
     def __init__(self, budget: int, for_lasting: int | None = None) -> None:
         self.budget, self.used = budget, 0
-        self._for_lasting = min(budget, for_lasting or budget)
+        self._for_lasting, self._outgrown = for_lasting, False
         self._lock = threading.RLock()  # a finalizer can run inside `_claim`
 
-    def keep(self, payloads: Sequence[Payload], lasting: bool = True) -> list[Payload]:
-        """Payloads that will be dropped together. They share a file if they need one."""
+    def keep(
+        self, payloads: Sequence[Payload], lasting: bool = True, share: float = 1
+    ) -> list[Payload]:
+        """Payloads that will be dropped together. They share a file if they need one.
+
+        Those that foretell larger ones may have only a `share` of the lower limit.
+        """
         size = sum(map(bytes_in, payloads))
         if size < _WORTH_A_FILE:
             return list(payloads)
-        if not self._claim(size, self._for_lasting if lasting else self.budget):
+        limit = self.budget
+        if lasting and self._for_lasting:
+            self._outgrown &= self.used > 0  # or else this is a new job
+            limit = 0 if self._outgrown else min(limit, int(share * self._for_lasting))
+        if not self._claim(size, limit):
+            self._outgrown = True
             try:
                 return in_a_file(payloads)
             except HivemixError:  # a job that fits its budget needs no disk

@@ -63,8 +63,8 @@ def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Datase
         bars.begin("Surveying columns")
         known = {"roles": asdict(roles), "target": asdict(target)}
         facts = packing.survey(work, dataset, options.seed, recipe=recipe, **known)
-        shards = packing.choose_shards(engine, dataset, facts["terms"], options.shards)
         features = facts["features"] + (len(job.start.weights) if job.start else 0)
+        shards = packing.choose_shards(engine, dataset, facts["terms"], options.shards, features)
         sgd = _sgd_settings(options, facts, shards)
         setup = Setup(
             options,

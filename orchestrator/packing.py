@@ -38,10 +38,16 @@ def check_layout(trained_on: str, dataset: Dataset, verb: str) -> None:
         )
 
 
-def choose_shards(engine: Engine, dataset: Dataset, terms: float, wanted: int | None) -> int:
-    """SGD does best with a shard for each slot. Past that, smaller shards lose little more."""
+def choose_shards(
+    engine: Engine, dataset: Dataset, terms: float, wanted: int | None, features: float = 0
+) -> int:
+    """SGD does best with a shard for each slot. Past that, smaller shards lose little more.
+
+    They save memory but repeat features, so they are kept large where the model is large anyway.
+    """
     size, (smallest, largest) = terms + 4 * dataset.rows, _SHARD_TERMS
-    largest //= 1 if size <= largest * engine.slots else 2
+    if size > largest * engine.slots:
+        largest = min(max(largest // 2, int(features)), largest)
     return min(wanted or _tasks(engine, size, (smallest, largest), _BYTES_PER_TERM), dataset.rows)
 
 

@@ -135,7 +135,7 @@ class StagedRows:
             return
         # The text is in a mapped file already. Only the places of its lines take memory.
         lines = [buffers(Cells(batch["table"], LINE).array) for batch in batches]
-        self._batches[first:] = self._store.keep([{"ends": ends} for ends, _ in lines])
+        self._batches[first:] = self._store.keep([{"ends": ends} for ends, _ in lines], share=0.25)
         for batch, (_, text) in zip(self._batches[first:], lines, strict=True):
             batch["table"] = pa.table([from_buffers(batch["ends"], text)], [LINE])
 
