@@ -92,7 +92,7 @@ def main() -> None:
             sizes = scale.at_full_size(logs, options.full_rows, options.seeds[0])
             print_table("The study's size", scale.HEADER, sizes)
         if "tasks" in options.only:
-            sizes = tasks.across_sizes(logs, rows // 2, options.seeds[0])
+            sizes = tasks.across_sizes(logs, rows // 4, options.seeds[0])
             print_table("Memory and traffic on Spark", tasks.HEADER, sizes)
 
 
