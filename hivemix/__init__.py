@@ -18,17 +18,24 @@ if TYPE_CHECKING:
     from hivemix.hashing import mhash
     from hivemix.hivemall import export_model, import_model
     from hivemix.model import Model, load
+    from hivemix.stacking.estimators import StackClassifier, StackRegressor
+    from hivemix.stacking.stacker import Stacker, load_stacker, stack
     from hivemix.training import train
 
 __all__ = [
     "HivemixClassifier",
     "HivemixError",
     "Model",
+    "StackClassifier",
+    "StackRegressor",
+    "Stacker",
     "__version__",
     "export_model",
     "import_model",
     "load",
+    "load_stacker",
     "mhash",
+    "stack",
     "train",
 ]
 
@@ -36,10 +43,15 @@ __all__ = [
 _MODULES = {
     "HivemixClassifier": "estimators",
     "Model": "model",
+    "StackClassifier": "stacking.estimators",
+    "StackRegressor": "stacking.estimators",
+    "Stacker": "stacking.stacker",
     "export_model": "hivemall",
     "import_model": "hivemall",
     "load": "model",
+    "load_stacker": "stacking.stacker",
     "mhash": "hashing",
+    "stack": "stacking.stacker",
     "train": "training",
 }
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import hivemix
-from hivemix.commands import hivemall, models, scoring, training, workers
+from hivemix.commands import hivemall, models, scoring, stacking, training, workers
 
 app = typer.Typer(
     help="Train sparse models where the data lives.",
@@ -44,3 +44,4 @@ for command in (
     workers.pack_env,
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
+app.command(cls=stacking.ManyFilesCommand)(stacking.stack)

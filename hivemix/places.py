@@ -77,17 +77,25 @@ def output_for(
         destination = Destination(engine, table, overwrite)
         destination.check([given for given in inputs if isinstance(given, Name)])
         return destination
-    read = [each for data in inputs if is_paths(data) for each in listed_paths(data)]
     if is_urls(out):
+        read = _paths_among(inputs)
         url = url_on(engine, out, overwrite)
         if url.url.startswith("file://"):
             _spare(Path(url.url.removeprefix("file://")), read)
         url.check([each for each in read if is_urls(each)], many_rows)
         return url
+    return local_output(out, *inputs)
+
+
+def local_output(out: PathLike, *inputs: Any) -> Path:
     path = Path(out).expanduser()
     check_writable(path)
-    _spare(path, read)
+    _spare(path, _paths_among(inputs))
     return path
+
+
+def _paths_among(inputs: tuple[Any, ...]) -> list[str]:
+    return [each for data in inputs if is_paths(data) for each in listed_paths(data)]
 
 
 def _spare(path: Path, read: list[str]) -> None:

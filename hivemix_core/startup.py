@@ -6,10 +6,10 @@ import sys
 
 
 class _HidePandas:
-    """From pyarrow, which looks for it at every turn. Only PySpark cannot do without."""
+    """From pyarrow, which looks for it at every turn. PySpark and torch cannot bear that."""
 
     def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name == "pandas" and "pyspark" not in sys.modules:
+        if name == "pandas" and not ("pyspark" in sys.modules or "torch" in sys.modules):
             raise ModuleNotFoundError(f"this hivemix process does not load {name}", name=name)
 
 
