@@ -2,16 +2,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := build/demo
 COMPOSE := build/compose
+TORCH := build/torch
+sysconfig = $$($(BIN)/python -c "import sysconfig; print(sysconfig.$(1))")
 
-.PHONY: demo test lint bench cluster-up cluster-down compose-tool clean
+.PHONY: demo test test-nets lint bench cluster-up cluster-down compose-tool clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
 	$(BIN)/hivemix train $(DEMO)/train.csv --label click --out $(DEMO)/model.parquet
 	$(BIN)/hivemix evaluate $(DEMO)/model.parquet $(DEMO)/test.csv
 
-test: lint compose-tool
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+test: lint compose-tool test-nets
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/nets $(ARGS)
+
+# Torch has a Python of its own, which borrows every other package from .venv. So the main suite
+# sees what users without torch see. Their wheels must then share the C++ library of conda's torch.
+test-nets: .venv/has-tools $(TORCH)/has-torch
+	PYTHONPATH="$(CURDIR):$(call sysconfig,get_path('platlib'))" \
+	LD_LIBRARY_PATH="$(CURDIR)/$(TORCH)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
+		$(TORCH)/bin/python -m pytest tests/nets
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .
@@ -49,4 +58,15 @@ $(BIN)/python:
 
 .venv/has-tools: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# PyPI's torch for Linux brings 5 GB of CUDA, so conda-forge's is taken where it can be.
+$(TORCH)/has-torch: | $(BIN)/python
+	rm -rf $(TORCH)
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix "$(CURDIR)/$(TORCH)" --override-channels \
+			--channel conda-forge "python=$(call sysconfig,get_python_version())" pytorch-cpu; \
+	else \
+		$(BIN)/python -m venv $(TORCH) && $(TORCH)/bin/pip install --quiet torch; \
+	fi
 	touch $@

@@ -1,4 +1,4 @@
-"""Base models' predictions on public data, written as `hivemix stack` reads them."""
+"""Base models' predictions on public and generated data, written as `hivemix stack` reads them."""
 
 import gzip
 import sys
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn import datasets, ensemble, linear_model, naive_bayes, neighbors, neural_network, svm
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -106,6 +107,20 @@ def write_set(name: str, data: Path, folder: Path) -> None:
             if isinstance(values, list):  # both classes' probabilities, for each label
                 values = np.column_stack([both[:, 1] for both in values])
             tables[f"{part}.{model_name}"] = values[:, 1] if values.shape[1:] == (2,) else values
+    _write(tables, folder)
+
+
+def write_generated(rows: int, labels: int, models: int, folder: Path) -> None:
+    """Models that see each label's log odds through noise of their own."""
+    random = np.random.default_rng(0)
+    truth = random.normal(-3, 1.5, (rows, labels))
+    tables = {"train.labels": (random.random(truth.shape) < expit(truth)).astype(int)}
+    for model in range(models):
+        tables[f"train.m{model}"] = expit(random.normal(truth, 0.5 + model / 4)).round(6)
+    _write(tables, folder)
+
+
+def _write(tables: Mapping[str, Any], folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     for key, values in tables.items():
         table = pd.DataFrame(np.asarray(values)).add_prefix("y")
@@ -114,4 +129,9 @@ def write_set(name: str, data: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # a base model need not have converged
-    write_set(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    name, *given, out = sys.argv[1:]
+    if name == "generated":
+        rows, labels, models = map(int, given)
+        write_generated(rows, labels, models, Path(out))
+    else:
+        write_set(name, Path(given[0]), Path(out))

@@ -96,10 +96,14 @@ def _differences(paths: list[str]) -> list[str]:
     if len(texts) < 2 or not all(words):
         return texts
     spare = min(map(len, words)) - 1  # every name keeps a word
-    head = min(len(os.path.commonprefix(words)), spare)  # noqa: RUF071 (these are lists)
-    tail = min(len(os.path.commonprefix([each[::-1] for each in words])), spare - head)  # noqa: RUF071
+    tail = min(_shared_start([each[::-1] for each in words]), spare)
+    head = min(_shared_start(words), spare - tail)
     places = ([word.span() for word in _WORD.finditer(text)] for text in texts)
     return [text[at[head][0] : at[-1 - tail][1]] for text, at in zip(texts, places, strict=True)]
+
+
+def _shared_start(words: list[list[str]]) -> int:
+    return len(os.path.commonprefix(words))  # noqa: RUF071 (these are lists, not paths)
 
 
 def _mentioned(path: Any, names: Sequence[str]) -> str | None:

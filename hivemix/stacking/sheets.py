@@ -20,7 +20,7 @@ _NO_LIMIT = 1 << 62  # bytes; stacking holds everything in memory
 
 
 class Sheet:
-    """The id is the column named `id_name`; or if that is only a guess and there is none, the first."""
+    """If `id_name` is only guessed and no column has it, the first column is the id."""
 
     def __init__(self, source: Source, name: str, id_name: str, guessed: bool = True) -> None:
         self.name = ", ".join(listed_paths(source.data)) if is_paths(source.data) else name

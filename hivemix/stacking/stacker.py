@@ -85,6 +85,7 @@ def stack(
     >>> {name: round(weight, 2) for name, weight in fitted.summary["weights"].items()}
     {'high': 0.25, 'low': 0.75}
     """
+    task = "binary" if task == "multilabel" else task
     if task not in (None, *TASKS):
         raise HivemixError(f"--task is one of {', '.join(TASKS)}, not {task!r}.")
     if (test is None) != (out is None):

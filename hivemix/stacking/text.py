@@ -1,6 +1,7 @@
 """What `stack` prints for people."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from rich.cells import cell_len
@@ -34,5 +35,7 @@ def score_lines(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def written_lines(test: dict[str, Any], out: str) -> Iterator[str]:
-    files = ", ".join(f"{name}={file}" for name, file in test["files"].items())
-    yield printable(f"Wrote {test['rows']:,} rows to {out}, from {files}.")
+    for name, file in test["files"].items():
+        if name not in Path(file).name:  # so the pairing is worth a look
+            yield printable(f"Took {file} for the model {name}.")
+    yield printable(f"Wrote {test['rows']:,} rows to {out}.")

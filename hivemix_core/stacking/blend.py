@@ -35,7 +35,7 @@ class Blend:
         if "avg" in self.members:
             found["avg"] = predictions.mean(2)
         if "weights" in self.members:
-            found["weights"] = predictions @ self.plain["weights"]
+            found["weights"] = (predictions @ self.plain["weights"]).clip(*self.task.limits)
         if "linear" in self.plain:
             margins = self.task.margins(predictions, self.scale)
             start = linear_margins(margins, self.plain["linear"])

@@ -15,7 +15,7 @@ from hivemix_core.atomic import replacing
 from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
 from hivemix_core.stacking.blend import Blend
-from hivemix_core.stacking.tasks import TASKS
+from hivemix_core.stacking.tasks import TASKS, Parameters
 
 FORMAT_VERSION = 1
 _METADATA_KEY = b"hivemix.stacker"
@@ -86,7 +86,9 @@ def _blend_of(rows: list[dict[str, Any]], body: dict[str, Any]) -> Blend:
         array = np.frombuffer(row["data"], _TYPES[_TYPES.index(row["type"])]).reshape(row["shape"])
         found.setdefault(row["stacker"], {}).setdefault(row["net"], {})[row["name"]] = array
     scale, plain = (found.pop(part, {0: {}})[0] for part in ("scale", "plain"))
-    nets = {name: list(parts.values()) for name, parts in found.items()}
+    nets: dict[str, list[Parameters]] = {
+        name: list(parts.values()) for name, parts in found.items()
+    }
     return Blend(TASKS[body["task"]], body["members"], scale, plain, nets)
 
 

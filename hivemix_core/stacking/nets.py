@@ -11,12 +11,13 @@ _NEIGHBOURS = 16  # of a label in the graph
 class Net(nn.Module):
     """A cell is one label of one row: each model's margin, and last, that of `linear`."""
 
-    learning_rate = 5e-4
     decay_rows = 10_000  # weight decay is this over the number of rows
     head: nn.Linear
 
     def __init__(self, labels: int, models: int) -> None:
         super().__init__()
+        self.width = min(256, 32 + 4 * labels)
+        self.learning_rate = 0.128 / self.width
         self.random = torch.Generator()  # its own, since nets train side by side
         self.order = nn.Buffer(torch.arange(models + 1))
         self.centre = nn.Buffer(torch.zeros(models + 1))
@@ -52,7 +53,7 @@ class Mlp(Net):
 
     def __init__(self, labels: int, models: int) -> None:
         super().__init__(labels, models)
-        width = _width_for(labels)
+        width = self.width
         self.first, self.second = nn.Linear(labels * models, width), nn.Linear(width, width)
         self.head = nn.Linear(width, labels)
 
@@ -66,7 +67,7 @@ class Cnn1d(Net):
 
     def __init__(self, labels: int, models: int) -> None:
         super().__init__(labels, models)
-        width = _width_for(labels) // 4
+        width = self.width // 4
         self.first = nn.Conv1d(labels, 2 * width, 3, padding=1)
         self.second = nn.Conv1d(2 * width, width, 3, padding=1)
         self.head = nn.Linear(width * models, labels)
@@ -79,12 +80,11 @@ class Cnn1d(Net):
 class _SharedByLabels(Net):
     """One set of weights for all labels, which must then be told how a label and a row stand."""
 
-    learning_rate = 1e-2
     decay_rows = 300
-    width = 32
 
     def __init__(self, labels: int, models: int) -> None:
         super().__init__(labels, models)
+        self.width, self.learning_rate = 32, 0.01
         self.levels = nn.Buffer(torch.zeros(labels, 1))
         self.of_label, self.of_row = nn.Linear(1, self.width), nn.Linear(2 * models + 5, self.width)
         self.head = nn.Linear(self.width, 1)
@@ -146,7 +146,3 @@ class Gcn(_SharedByLabels):
 
 
 NETS: dict[str, type[Net]] = {"mlp": Mlp, "cnn1d": Cnn1d, "cnn2d": Cnn2d, "gcn": Gcn}
-
-
-def _width_for(labels: int) -> int:
-    return min(256, 32 + 4 * labels)

@@ -27,6 +27,7 @@ class Task:
     """Any number of columns of numbers, under squared error."""
 
     name, metric = "regression", "rmse"
+    limits = (-np.inf, np.inf)
 
     def scale(self, rows: Rows) -> Parameters:
         """What `margins` and `predictions` need to know of the training rows."""
@@ -71,6 +72,7 @@ class Binary(Task):
     """Any number of 0/1 columns, under the mean of their log losses."""
 
     name, metric = "binary", "logloss"
+    limits = (0.0, 1.0)
 
     def scale(self, rows: Rows) -> Parameters:
         # A forest's or a rounded file's exact 0 means "below anything else that it says".
