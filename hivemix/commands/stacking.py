@@ -11,7 +11,7 @@ from hivemix.commands.options import Decimal, Json, Separator, Threads, option
 from hivemix.commands.running import show
 
 _TAKE_MANY = ("--oof", "--test")
-_FOR_LOADED = ("load", "test", "out", "as_json", "separator", "decimal", "threads")
+_FOR_LOADED = ("load", "test", "out", "as_json", "separator", "decimal")
 
 
 class ManyFilesCommand(TyperCommand):

@@ -17,6 +17,7 @@ from hivemix_core.jit import Array
 from hivemix_core.stacking.tasks import TASKS, Rows, Task, misses_one, task_of
 
 _LONE_COLUMN = "prediction"
+_CHOOSING = "To stack only some columns, name them with --label when fitting."
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,9 @@ def read_training(
     layout = Layout(truth.id_name, labels, list(models), group, bool(chosen))
     sheets = _sheets(models, source, layout)
     first = next(sheets)
+    if not chosen:
+        labels = [name for name in labels if not _is_remark(truth, name, first)] or labels
+        layout = replace(layout, labels=labels)
     if classes := _classes(first, layout):
         layout, targets = (
             replace(layout, labels=classes),
@@ -103,7 +107,20 @@ def _sheets(models: Models, reading: Source, layout: Layout) -> Iterator[Sheet]:
 
 def _values_in(sheet: Sheet, layout: Layout) -> list[str]:
     group = sheet.find(layout.group) if layout.group else None
-    return [column for column in sheet.columns if column != group]
+    columns = [column for column in sheet.columns if column != group]
+    labels = {*map(sheet.find, layout.labels)}
+    return [name for name in columns if name in labels or not sheet.holds_words(name)] or columns
+
+
+def _is_remark(truth: Sheet, column: str, predicted: Sheet) -> bool:
+    """Words other than yes and no, which nothing predicts."""
+    if predicted.find(column) or not truth.holds_words(column):
+        return False
+    try:
+        OutcomeReader(Target(column)).read(truth.table[:1])
+    except BadValueError:
+        return True
+    return False
 
 
 @dataclass(frozen=True)
@@ -129,11 +146,11 @@ class _Lining:
             lone := values[0] if len(values) == 1 else sheet.find(_LONE_COLUMN)
         ):
             return [lone]
-        columns = sheet.require(labels, "label")
+        columns = sheet.require(labels, "label", _CHOOSING)
         if (others := sorted({*values} - {*columns})) and not self.layout.allows_others:
             raise HivemixError(
-                f"{sheet.name} predicts {listed(others)}, but the labels have no such column. To "
-                "stack only some columns, name them with --label."
+                f"{sheet.name} predicts {listed(others)}, but the labels have no such column. "
+                f"{_CHOOSING}"
             )
         return columns
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hivemix_core.errors import BadValueError, HivemixError, quoted
-from hivemix_core.features.cells import Cells
+from hivemix_core.features.cells import WORD, Cells
 from hivemix_core.formats.files import is_paths, listed_paths
 from hivemix_core.formats.source import Needs, Source, folded, listed
 from hivemix_core.formats.staging import StagedRows
@@ -47,13 +47,13 @@ class Sheet:
         """The column's name as this table spells it."""
         return self._spellings.get(name) or self._spellings.get(folded(name))
 
-    def require(self, names: Sequence[str], what: str) -> list[str]:
+    def require(self, names: Sequence[str], what: str, advice: str = "") -> list[str]:
         found = [self.find(name) for name in names]
         missing = [name for name, column in zip(names, found, strict=True) if column is None]
         if missing:
             raise HivemixError(
                 f"{self.name} has no column for the {what} {listed(missing)}. Beside its id "
-                f"{self.id_name!r} it has {listed(self.columns)}."
+                f"{self.id_name!r} it has {listed(self.columns)}. {advice}".strip()
             )
         if len(set(found)) < len(found):
             raise HivemixError(f"in {self.name}, one column would serve two of {listed(names)}.")
@@ -95,6 +95,11 @@ class Sheet:
         if len(own) > len(ids):
             raise _missing(own.filter(pc.invert(pc.is_in(own, ids))), origin, self.name)
         return rows.to_numpy()
+
+    def holds_words(self, column: str) -> bool:
+        """And no number."""
+        values, kinds = Cells(self.table, column).numbers()
+        return bool((kinds == WORD).any() and np.isnan(values).all())
 
     def numbers(self, column: str, are_chances: bool = False) -> Array:
         with self.cells(column) as cells:

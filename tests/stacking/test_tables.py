@@ -52,10 +52,11 @@ def test_files_as_other_tools_save_them(files, tmp_path):
     before = stacked()
     pd.read_csv("train.a.csv").astype({"id": float}).to_parquet("train.a.parquet")
     edit("train.b.csv", lambda table: table.rename(columns=str.upper), sep=";")
-    edit("train.c.csv", lambda table: table.rename(columns={"id": "row"}))
+    edit("train.c.csv", lambda table: table.rename(columns={"id": "row"}).assign(by="me"))
+    edit("train.labels.csv", lambda table: table.assign(remarks="checked"))
     edit("train.labels.csv", lambda t: t.replace({"y0": {"1.0": "Yes", "0.0": "no"}}))
     titled = tmp_path / "train.labels.csv"
-    titled.write_text(f"The truth,,,\n\n{titled.read_text()},,,\n")
+    titled.write_text(f"The truth,,,,\n\n{titled.read_text()},,,,\n")
     pd.testing.assert_frame_equal(stacked(["train.a.parquet", *OOF[1:]]), before)
 
 
