@@ -4,8 +4,12 @@ DEMO := build/demo
 COMPOSE := build/compose
 TORCH := build/torch
 sysconfig = $$($(BIN)/python -c "import sysconfig; print(sysconfig.$(1))")
+# Torch has a Python of its own, which borrows every other package from .venv. So the main suite
+# sees what users without torch see. The wheels there must share the C++ library of conda's torch.
+WITH_TORCH = PYTHONPATH="$(CURDIR):$(call sysconfig,get_path('platlib'))" \
+	LD_LIBRARY_PATH="$(CURDIR)/$(TORCH)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(TORCH)/bin/python
 
-.PHONY: demo test test-nets lint bench cluster-up cluster-down compose-tool clean
+.PHONY: demo test test-nets lint bench bench-stacking cluster-up cluster-down compose-tool clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
@@ -15,12 +19,8 @@ demo: .venv/has-hivemix
 test: lint compose-tool test-nets
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/nets $(ARGS)
 
-# Torch has a Python of its own, which borrows every other package from .venv. So the main suite
-# sees what users without torch see. Their wheels must then share the C++ library of conda's torch.
 test-nets: .venv/has-tools $(TORCH)/has-torch
-	PYTHONPATH="$(CURDIR):$(call sysconfig,get_path('platlib'))" \
-	LD_LIBRARY_PATH="$(CURDIR)/$(TORCH)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
-		$(TORCH)/bin/python -m pytest tests/nets
+	$(WITH_TORCH) -m pytest --numprocesses 2 tests/nets
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .
@@ -31,6 +31,9 @@ lint: .venv/has-tools
 bench: .venv/has-tools
 	$(BIN)/pip install --quiet --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-stacking: .venv/has-tools $(TORCH)/has-torch
+	$(WITH_TORCH) -m benchmarks.stacking $(ARGS)
 
 cluster-up:
 	$(PYTHON) -m cluster up $(ARGS)
