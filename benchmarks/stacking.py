@@ -72,7 +72,7 @@ def on_samples(seeds: range, data: Path, work: Path) -> Iterator[tuple[object, .
     for seed in seeds:
         random, name = np.random.default_rng(seed), SETS[seed % len(SETS)]
         source, folder = _folder_of(name, data, work), work / f"sample{seed}"
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         truth = pd.read_csv(_labels(source, "train"), index_col=0)
         rows = random.permutation(truth.index)[: random.choice([500, 1500, 4000])]
         labels = random.permutation(truth.columns)[: random.choice([1, 3, 8, 20])]
@@ -108,9 +108,11 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the public data sets' folder")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--samples", type=int, nargs=2, default=(0, 30), metavar=("FIRST", "END"))
+    parser.add_argument("--keep", type=Path, help="a folder to keep base models' predictions in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="hivemix-") as folder:
-        work = Path(folder)
+        work = options.keep or Path(folder)
+        work.mkdir(exist_ok=True)
         if "sets" in options.only:
             rows = on_sets(options.sets, options.data, work)
             print_table("Test scores, and the cost of `all`", SETS_HEADER, rows)
