@@ -17,7 +17,7 @@ STACKERS = ("avg", "weights", "linear", "mlp", "cnn1d", "cnn2d", "gcn", "all")
 SETS = ("bibtex_stack", "yeast", "a9a", "digits", "mercari")
 SETS_HEADER = ("Data", "Best model", *(f"`{name}`" for name in STACKERS), "Chosen", "Seconds", "MB")
 SAMPLES_HEADER = ("Data", "Rows", "Labels", "Models", "Chosen", "Against `weights`", "and `linear`")
-SIZES_HEADER = ("Rows", "Labels", "Models", "Stackers", "Seconds", "MB")
+SIZES_HEADER = ("Rows", "Labels", "Models", "Seconds", "MB")
 
 
 def _files(folder: Path, part: str) -> list[Path]:
@@ -88,13 +88,11 @@ def on_samples(seeds: range, data: Path, work: Path) -> Iterator[tuple[object, .
         yield name, len(rows), len(labels), len(chosen), ", ".join(summary["members"]), *gaps
 
 
-def as_sizes_grow(work: Path) -> Iterator[tuple[object, ...]]:
+def as_sizes_grow(stacker: str, work: Path) -> Iterator[tuple[object, ...]]:
     for shape in ((1_000, 1, 3), (1_000_000, 1, 5), (24_000, 206, 5)):
         folder = work / "x".join(map(str, shape))
         run(sys.executable, "-m", "benchmarks.stacking_sets", "generated", *shape, folder)
-        for stackers in ("avg,weights,linear", "all"):
-            cost = _stack(folder, "--stacker", stackers)
-            yield *(f"{count:,}" for count in shape), stackers, *_spent(cost)
+        yield *(f"{count:,}" for count in shape), *_spent(_stack(folder, "--stacker", stacker))
 
 
 def _spent(cost: Cost) -> tuple[str, str]:
@@ -107,7 +105,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--data", type=Path, required=True, help="the public data sets' folder")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--samples", type=int, nargs=2, default=(0, 30), metavar=("FIRST", "END"))
+    parser.add_argument("--samples", type=int, nargs=2, default=(0, 12), metavar=("FIRST", "END"))
+    parser.add_argument("--stacker", default="avg,weights,linear", help="for `sizes`")
     parser.add_argument("--keep", type=Path, help="a folder to keep base models' predictions in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="hivemix-") as folder:
@@ -120,7 +119,7 @@ def main() -> None:
             rows = on_samples(range(*options.samples), options.data, work)
             print_table("The test score of `all`, on samples", SAMPLES_HEADER, rows)
         if "sizes" in options.only:
-            print_table("Generated predictions", SIZES_HEADER, as_sizes_grow(work))
+            print_table("Generated predictions", SIZES_HEADER, as_sizes_grow(options.stacker, work))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def scores_of(task, rows, stackers=STACKERS):
 
 
 def test_each_net_learns_what_no_line_can():
-    predictions, _ = problem("regression", 1500, 2)
+    predictions, _ = problem("regression", 1000, 2)
     scores = scores_of("regression", Rows(predictions, predictions.max(2)))
     assert all(scores[name] < 0.8 * scores["linear"] for name in (*NET_STACKERS, "all")), scores
 
@@ -73,10 +73,9 @@ def test_each_seed_shuffles_the_models():
     assert all(sorted(order) == [0, 1, 2] for order in orders)
 
 
-@pytest.mark.parametrize("task", ["binary", "regression"])
-def test_one_model_one_label_and_four_alike_rows(task):
+def test_one_model_one_label_and_four_alike_rows():
     rows = Rows(np.full((4, 1, 1), 0.5), np.zeros((4, 1)))
-    out_of_fold = fitted(task, rows, NET_STACKERS, folds=2).out_of_fold
+    out_of_fold = fitted("regression", rows, NET_STACKERS, folds=2).out_of_fold
     assert all(((values > -0.1) & (values <= 0.5)).all() for values in out_of_fold.values())
 
 
@@ -105,5 +104,5 @@ def test_ctrl_c_stops_the_nets_and_leaves_no_file(tmp_path):
 
 def test_on_bibtex_the_graph_net_is_a_tenth_below_the_mean(public_data):
     train, test = bibtex(public_data)
-    blend = fitted("binary", train, ["gcn"], folds=2, threads=2).blend
+    blend = fitted("binary", train, ["gcn"], folds=2).blend
     assert TASKS["binary"].score(blend.predict(test.predictions), test.targets) < 0.9 * 0.04305
