@@ -3,19 +3,24 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hivemix.training import train
 from hivemix_core.features.terms import BIAS
 from hivemix_core.jit import Array
+from orchestrator.support import TASK_LEARNERS
 
 
 class HivemixClassifier(ClassifierMixin, BaseEstimator):
-    """A binary linear classifier. The parameters are those of `hivemix.train`.
+    """A linear classifier. The parameters are those of `hivemix.train`.
+
+    `y` holds two classes or more, or is a matrix of 0 and 1 with a column for each label.
 
     A matrix's columns are used as they are. A data frame's become features as a file's do, so it
     may hold text, ids, dates and missing values. `model_` is the fitted `hivemix.Model`.
@@ -64,40 +69,42 @@ class HivemixClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        of_many = self.method == "lbfgs" and self.epochs not in (1, 2) and not self.sample_negatives
+        tags.classifier_tags.multi_class = of_many and self.learner in TASK_LEARNERS["multiclass"]
+        tags.classifier_tags.multi_label = of_many
         tags.input_tags.sparse = True
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X = self._checked(X, reset=True)
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        check_classification_targets(y)
-        if (kind := type_of_target(y)) != "binary":
-            raise ValueError(f"Only binary classification is supported. The target is {kind}.")
+        y, task = self._outcome(y)
         if sample_weight is not None:
             sample_weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64)
             if not sample_weight.any():
                 raise ValueError("Every sample weight is zero.")
         check_consistent_length(X, y, sample_weight)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        self.model_ = train(X, labels, weight=sample_weight, **self.get_params())
+        self.model_ = train(X, y, task=task, weight=sample_weight, **self.get_params())
         self.l2_, self.n_iter_ = self.model_.summary["l2"], self.model_.summary["epochs"]
         return self
 
     @property
     def intercept_(self) -> Array:
-        return np.array([self.model_.bias])
+        return np.atleast_1d(self.model_.bias)
 
     @property
     def coef_(self) -> Array:
-        """A weight for each column of a matrix. For a data frame, see `model_.weights`."""
+        """For each class or label, a weight for each column of a matrix. See also `model_`."""
         if self.model_.settings["layout"] != "matrix":
             raise AttributeError("a model of a data frame has named features: see model_.weights")
         if "ensemble" in self.model_.settings:
             raise AttributeError("an ensemble has many weights for a column: see model_.weights")
-        names, weights = (column.to_numpy() for column in self.model_.weights.columns)
-        coefficients = np.zeros((1, self.n_features_in_))
-        coefficients[0, names[names != BIAS].astype(int)] = weights[names != BIAS]
+        weights, labels = (
+            self.model_.weights.filter(pc.field("feature") != BIAS),
+            self.model_.labels,
+        )
+        rows = weights["label"].cast(pa.int64()).to_numpy() if labels else 0
+        coefficients = np.zeros((len(labels) or 1, self.n_features_in_))
+        coefficients[rows, weights["feature"].cast(pa.int64()).to_numpy()] = weights["weight"]
         return coefficients
 
     def decision_function(self, X: Any) -> Array:
@@ -106,11 +113,37 @@ class HivemixClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         margins = self.decision_function(X)
-        return expit(np.column_stack([-margins, margins]))
+        if self._task == "multiclass":
+            return softmax(margins, axis=1)
+        return expit(np.column_stack([-margins, margins]) if self._task == "binary" else margins)
 
     def predict(self, X: Any) -> Array:
-        positive = self.decision_function(X) > 0
-        return self.classes_[positive.astype(int)]
+        margins = self.decision_function(X)
+        if self._task == "multiclass":
+            return self.classes_[margins.argmax(axis=1)]
+        marks = (margins > 0).astype(int)
+        return self.classes_[marks] if self._task == "binary" else marks
+
+    @property
+    def _task(self) -> str:
+        return self.model_.summary.get("task", "binary")
+
+    def _outcome(self, y: Any) -> tuple[Array, str]:
+        """`y` as `train` takes it, and its task. Labels and classes are named by their places."""
+        tags = self.__sklearn_tags__().classifier_tags
+        if y is not None and is_multilabel(y) and tags.multi_label:
+            y = check_array(y, accept_sparse="csr", dtype=None, input_name="y")
+            self.classes_ = np.arange(y.shape[1])
+            return y, "multilabel"
+        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(y)
+        self.classes_, places = np.unique(y, return_inverse=True)
+        if len(self.classes_) > 2 and not tags.multi_class:
+            raise ValueError(
+                "Only binary classification is supported with these parameters. The target is "
+                "multiclass."
+            )
+        return places, "multiclass" if len(self.classes_) > 2 else "binary"
 
     def _checked(self, X: Any, reset: bool) -> Any:
         names = getattr(X, "column_names", getattr(X, "columns", None))

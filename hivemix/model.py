@@ -13,16 +13,24 @@ import pyarrow.compute as pc
 from hivemix import arguments
 from hivemix.arguments import Names
 from hivemix.fixing import Fixes, fixes_in
-from hivemix.places import Conf, PathLike, engine_for, located, output_for, url_on
+from hivemix.places import (
+    Conf,
+    PathLike,
+    engine_for,
+    located,
+    output_for,
+    predictions_output,
+    url_on,
+)
 from hivemix.progress_bars import progress_display
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.fixed import checked_fix
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.terms import BIAS
 from hivemix_core.formats.files import is_urls
-from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.source import Source
 from hivemix_core.jit import Array
+from hivemix_core.label_scores import log_odds
 from hivemix_core.metrics import probabilities
 from hivemix_core.model_file import models_in, read_model, write_model
 from orchestrator.engines.sql_engine import SqlEngine
@@ -42,7 +50,8 @@ class Model:
     They also take `fix`, like `{"position": 1}`, to score as if a column held that value. All but
     `evaluate` add it to what training fixed, and with `fix=False` use the real columns.
 
-    An ensemble's relation is `(modelid, feature, weight)`.
+    An ensemble's relation is `(modelid, feature, weight)`, and that of many labels is
+    `(label, feature, weight)`.
     """
 
     def __init__(self, weights: Weights, settings: dict[str, Any]) -> None:
@@ -54,6 +63,7 @@ class Model:
 
     def __repr__(self) -> str:
         count = f"{models_in(self.settings):,} x " if self.settings.get("ensemble") else ""
+        count = f"{len(self.labels):,} labels, " if self.labels else count
         return f"<hivemix.Model: {count}{self.settings['learner']}, {len(self._weights):,} weights>"
 
     @functools.cached_property
@@ -68,8 +78,20 @@ class Model:
         return self.settings["training"]
 
     @property
-    def bias(self) -> float:
-        """For an ensemble, the mean."""
+    def labels(self) -> list[str]:
+        """The names of the labels or classes, in the order of the predictions. Empty if binary."""
+        return list(self.settings["labels"]["names"]) if "labels" in self.settings else []
+
+    @property
+    def bias(self) -> Any:
+        """For an ensemble, the mean. For many labels, a list with each one's."""
+        if self.labels:
+            if self._table:
+                by_label = self._table.biases
+            else:
+                rows = self.weights.filter(pc.equal(self.weights["feature"], BIAS)).to_pydict()
+                by_label = dict(zip(rows["label"], rows["weight"], strict=True))
+            return [by_label[label] for label in self.labels]
         if self._table:
             return self._table.bias
         biases = self.weights["weight"].filter(pc.equal(self.weights["feature"], BIAS))
@@ -85,7 +107,9 @@ class Model:
             means = pc.divide(sums["weight_sum"], models_in(self.settings))
             weights = pa.table({"feature": sums["feature"], "weight": means})
         sizes = pc.abs(weights["weight"])
-        top = weights.take(pc.top_k_unstable(sizes, min(count + 1, len(sizes))))
+        top = weights.take(
+            pc.top_k_unstable(sizes, min(count + (len(self.labels) or 1), len(sizes)))
+        )
         return top.filter(pc.not_equal(top["feature"], BIAS)).slice(0, count)
 
     def save(
@@ -109,11 +133,13 @@ class Model:
                 on.drop(relation)
 
     def predict(self, data: Any, **options: Any) -> Array:
-        """The probability of label 1 for each row, in order."""
-        return probabilities(self.margins(data, **options)).astype(np.float64)
+        """The probability of label 1 for each row, in order; or a column for each of `labels`."""
+        margins = self.margins(data, **options)
+        odds = log_odds(margins, self.settings["labels"]["task"]) if self.labels else margins
+        return probabilities(odds).astype(np.float64)
 
     def margins(self, data: Any, *, fix: Fixes = None, **options: Any) -> Array:
-        """The log odds for each row, in order."""
+        """The log odds for each row, in order. For classes, the scores that a softmax takes."""
         with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
             return scorer.margins(source)
 
@@ -124,20 +150,21 @@ class Model:
         keep: Names = (),
         *,
         overwrite: bool = False,
+        actual: bool = False,
         fix: Fixes = None,
         **options: Any,
     ) -> int:
-        """Write a `prediction` column after the columns `keep`. Returns the number of rows."""
+        """Write a `prediction` column, or one for each label, after the columns `keep`.
+
+        With `actual` they hold the rows' own labels, as 0 or 1. Returns the number of rows.
+        """
         keep = arguments.names_in(keep)
         with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
             if not (isinstance(out, str) or hasattr(out, "__fspath__")):
-                return scorer.write_file(source, keep, out)
+                return scorer.write(source, keep, out, actual)
             inputs = source.data, self._stored()
-            place = output_for(out, scorer.work.engine, overwrite, *inputs, many_rows=True)
-            if not isinstance(place, Path):
-                return scorer.write_table(source, keep, place, keeps_order=is_urls(out))
-            check_output_name(place)
-            return scorer.write_file(source, keep, place)
+            place = predictions_output(out, scorer.work.engine, overwrite, *inputs)
+            return scorer.write(source, keep, place, actual)
 
     def evaluate(
         self,
@@ -156,12 +183,9 @@ class Model:
         `by`, a column's name or a value for each row, adds `groups`: the figures for each value.
         """
         target, extra = arguments.target_from(
-            label=label, clicks=clicks, impressions=impressions, weight=weight
+            data, label=label, clicks=clicks, impressions=impressions, weight=weight
         )
-        if not (by is None or isinstance(by, str)):
-            if not hasattr(by, "__len__"):
-                raise HivemixError("by is a column's name, or a value for each row.")
-            extra["(by)"], by = by, "(by)"
+        by = arguments.column_of("(by)", by, extra)
         with self._scoring(data, fixes_in(fix), extra_columns=extra, **options) as (scorer, source):
             return scorer.evaluate(source, target, by)
 
@@ -175,7 +199,7 @@ class Model:
         features: str = "features",
         fix: Fixes = None,
     ) -> str:
-        """A query that gives the columns `keep` of `table`, or all, and a `prediction`.
+        """A query that gives the columns `keep` of `table`, or all, and the predictions.
 
         It reads the model from the table `weights`, or else from where the model is stored.
         """

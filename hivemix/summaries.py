@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from hivemix.model import Model
+from hivemix_core.features.targets import Target
+from hivemix_core.formats.source import listed
 
 _UNSEEN = {
     "held-out": "on held-out rows",
@@ -32,10 +34,8 @@ def training_lines(summary: dict[str, Any]) -> Iterator[str]:
     if summary["method"] == "imported":
         yield f"Imported from Hivemall, with {summary['features']:,} features."
         return
-    yield (
-        f"Trained on {summary['rows']:,} rows ({_percent(summary['positive_rate'])} positive) "
-        f"with {summary['features']:,} features."
-    )
+    rows = f"{summary['rows']:,} rows ({_outcome(summary)})"
+    yield f"Trained on {rows} with {summary['features']:,} features."
     facts = [f"Method {summary['method']}", _count(summary["epochs"], "epoch")]
     if "models" in summary:
         facts.insert(1, f"{_count(summary['models'], 'model')} mixed by {summary['mix']}")
@@ -48,7 +48,9 @@ def training_lines(summary: dict[str, Any]) -> Iterator[str]:
     if summary["l2"] is not None:
         facts.append(f"l2 {summary['l2']:g} ({_L2_SOURCES[summary['l2_source']]})")
     if "l1" in summary:
-        facts.append(f"l1 {summary['l1']:g}, which leaves {summary['weights'] - 1:,} features")
+        left = f"{summary['weights'] - summary.get('labels', 1):,} "
+        left += "weights" if "labels" in summary else "features"
+        facts.append(f"l1 {summary['l1']:g}, which leaves {left}")
     yield ", ".join(facts) + "."
     validation = summary["validation"]
     unseen = _UNSEEN[validation["kind"]]
@@ -59,6 +61,8 @@ def training_lines(summary: dict[str, Any]) -> Iterator[str]:
     if "epoch" in validation:
         unseen += f", at epoch {validation['epoch']}"
     yield f"Log loss {validation['logloss']:.5f} ({unseen}); {_versus(validation)}."
+    if held := summary.get("out_of_fold"):
+        yield f"Log loss {held['logloss']:.5f} out of fold, with {held['folds']} folds."
 
 
 def inspection_lines(model: Model, top: int) -> Iterator[str]:
@@ -69,7 +73,10 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
         data = f"{settings['learner']} on {settings['layout']} data"
         yield f"{data}, {sizes}, seed {summary['seed']}."
 
-    columns = [(name, role) for role, name in settings["target"].items() if name]
+    target = Target(**settings["target"])
+    columns = [(name, "label") for name in target.labels]
+    roles = ("label", "clicks", "impressions", "weight")
+    columns += [(name, role) for role in roles if (name := getattr(target, role))]
     columns += [(column["name"], column["reading"]) for column in settings["recipe"]["columns"]]
     columns += [(",".join(cross), "cross") for cross in settings["recipe"]["crosses"]]
     columns += [(name, "ignored") for name in settings["ignore"]]
@@ -92,9 +99,23 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
             loss = next(entry[name] for name in ("objective", "logloss", "loss") if name in entry)
             yield f"  {entry['epoch']:>4}  {loss:.5f}{note}"
 
-    yield f"\nStrongest features (bias {model.bias:+.4f})"
+    if model.labels:
+        yield f"\nLabels\n  {listed(model.labels)}\n\nStrongest features"
+    else:
+        yield f"\nStrongest features (bias {model.bias:+.4f})"
     for row in model.strongest(top).to_pylist():
-        yield f"  {row['weight']:+9.4f}  {_printable(row['feature'])}"
+        label = f"  for {_printable(row['label'])}" if model.labels else ""
+        yield f"  {row['weight']:+9.4f}  {_printable(row['feature'])}{label}"
+
+
+def _outcome(summary: dict[str, Any]) -> str:
+    if "labels" not in summary:
+        return f"{_percent(summary['positive_rate'])} positive"
+    if summary["task"] == "multiclass":
+        return f"{summary['labels']:,} classes"
+    said = f"{_count(summary['labels'], 'label')}, {sum(summary['positive_rates']):.3g} to a row"
+    constant = sum(not 0 < rate < 1 for rate in summary["positive_rates"])
+    return f"{said}, {constant:,} the same in every row" if constant else said
 
 
 def _versus(scores: dict[str, Any]) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from hivemix import arguments
 from hivemix.arguments import Names, names_in
 from hivemix.fixing import Fixes, fixes_in
 from hivemix.model import Model, load
-from hivemix.places import Conf, PathLike, engine_for, located, output_for
+from hivemix.places import Conf, PathLike, engine_for, located, output_for, predictions_output
 from hivemix.progress_bars import progress_display
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Roles
@@ -38,6 +39,11 @@ def train(
     out: PathLike | None = None,
     overwrite: bool = False,
     dry_run: bool = False,
+    task: str | None = None,
+    oof: PathLike | None = None,
+    folds: int | None = None,
+    group: Any = None,
+    id: Any = None,
     weight: Any = None,
     clicks: Any = None,
     impressions: Any = None,
@@ -79,10 +85,14 @@ def train(
     `separator` and `decimal`. The other arguments are the options of `hivemix train`. A `dry_run`
     returns the script in place of a model. Where the outcome is given as values, `validation` is
     `(data, label)`, or `(data, clicks, impressions)`, perhaps with the weights at the end.
+
+    For many labels, `label` is a list of columns, or a matrix or table with a column for each.
+    `group` and `id` may also hold a value for each row.
     """
     target, extra = arguments.target_from(
-        label=label, clicks=clicks, impressions=impressions, weight=weight
+        data, task, label=label, clicks=clicks, impressions=impressions, weight=weight
     )
+    id, group = (arguments.column_of(*given, extra) for given in (("id", id), ("(group)", group)))
     crosses = arguments.crosses_in(cross)
     roles = Roles(names_in(ignore), names_in(categorical), names_in(numeric), crosses, day_first)
     options = Options(
@@ -90,6 +100,9 @@ def train(
         *(mix, bags, l1, min_count, sample_negatives),
         start=start is not None,
         validation=validation is not None or validation_where is not None,
+        oof=oof is not None,
+        folds=folds,
+        group=group is not None,
     )
     with engine_for(data, engine, threads, memory, conf) as on, progress_display(progress) as bars:
         source = Source(located(data, on), extra_columns=extra, **reading)
@@ -103,7 +116,11 @@ def train(
             earlier = Start(loaded._weights, loaded.settings)
             if not target.columns() and loaded.settings["layout"] == "table":
                 target = Target(**loaded.settings["target"])
+        held = None if oof is None else predictions_output(oof, on, overwrite, *inputs)
+        if held is not None and _spelled(held) == _spelled(place):
+            raise HivemixError("--oof and --out name the same place. Give each its own.")
         job = Job(source, target, roles, options, table, earlier, judged, fixes_in(fix))
+        job = replace(job, oof=held, id=id, group=group)
         if dry_run:
             return scheduler.describe(on, job, bars)
         model = Model(*scheduler.train(on, job, bars))
@@ -111,6 +128,12 @@ def train(
             bars.begin("Writing the model")
             model.save(out, engine=on)
     return model
+
+
+def _spelled(place: Any) -> str:
+    if isinstance(place, Path):
+        return str(place.resolve())
+    return str(place.table).lower() if hasattr(place, "table") else getattr(place, "url", "")
 
 
 def _validation_rows(source: Source, given: Any, where: str | None, on: Engine) -> Source | None:
@@ -123,7 +146,7 @@ def _validation_rows(source: Source, given: Any, where: str | None, on: Engine) 
             )
         return None if where is None else replace(source, where=where)
     data, *values = given if isinstance(given, tuple) and not is_paths(given) else (given,)
-    names = list(source.extra_columns)
+    names = [name for name in source.extra_columns if name not in ("id", "(group)")]
     if not len([name for name in names if name != "(weight)"]) <= len(values) <= len(names):
         wanted = ", ".join(["data", *(name.strip("()") for name in names)])
         raise HivemixError(f"give validation as the training rows are given: ({wanted}).")

@@ -10,11 +10,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 from hivemix_core.jit import Array, helper
 
 SLACK = 32
+LANES = 16  # of float32, a cache line
 _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
 _BYTES = ir.VectorType(_I8, SLACK)
 
@@ -65,6 +66,50 @@ def add_four(_: Any, target: Any, at: Any, factor: Any, source: Any, start: Any)
         builder.store(builder.fadd(builder.load(address, align=8), amounts), address, align=8)
 
     return types.void(target, types.int64, types.float64, source, types.int64), generate
+
+
+class _Lanes(types.Type):
+    """`LANES` numbers that stay in vector registers."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"lanes of {dtype}")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        number = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(number, LANES))
+
+
+@intrinsic
+def load_lanes(_: Any, source: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, source, args[0], args[1], lanes), align=4)
+
+    return _Lanes(source.dtype)(source, types.int64), generate
+
+
+@intrinsic
+def store_lanes(_: Any, target: Any, at: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, target, args[0], args[1], args[2].type)
+        builder.store(args[2], address, align=4)
+
+    return types.void(target, types.int64, lanes), generate
+
+
+@intrinsic
+def plus_multiple(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
+    """`total + factor * lanes`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.fmul(args[2], _everywhere(builder, args[1], LANES), flags=["contract"])
+        return builder.fadd(args[0], product, flags=["contract"])
+
+    return total(total, total.dtype, lanes), generate
 
 
 @intrinsic

@@ -1,5 +1,6 @@
 """An ensemble's weights as a list of (modelid, weight) for each feature, and scoring with them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -72,6 +73,13 @@ def lists_from(places: Sequence[Array], answers: Sequence[dict[str, Array]]) -> 
     return Lists(starts_of(counts).take(order), counts.take(order), modelids, weights)
 
 
+def margins(block: Block, lists: Lists, models: int) -> Array:
+    """Each row's margin under each model."""
+    out = np.empty((len(block.starts) - 1, models))
+    _member_margins(*block, *lists, models, math.inf, out.ravel())
+    return out
+
+
 def mixed_margins(block: Block, lists: Lists, models: int, mix: str) -> Array:
     """For each row, the log odds of the mean of the models' probabilities, or of their vote."""
     rows, step = len(block.starts) - 1, _MARGINS_AT_ONCE // models + 1
@@ -79,9 +87,9 @@ def mixed_margins(block: Block, lists: Lists, models: int, mix: str) -> Array:
     for first in range(0, rows, step):
         starts = block.starts[first : first + step + 1]
         count = len(starts) - 1
-        margins, odds = scratch[:, : count * models]
-        _member_margins(starts, block.ids, block.values, *lists, models, margins)
-        np.exp(margins, out=odds)  # in vector registers, which a kernel's exp is not
+        each, odds = scratch[:, : count * models]
+        _member_margins(starts, block.ids, block.values, *lists, models, _LARGEST_MARGIN, each)
+        np.exp(each, out=odds)  # in vector registers, which a kernel's exp is not
         sums = np.empty((3, 3, count))
         _add_up_sides(odds, models, sums.ravel())
         # Both chances are kept, since 1 - p would lose a small one.
@@ -125,6 +133,7 @@ def _member_margins(
     modelids: Ids,
     weights: Doubles,
     models: int,
+    largest: float,
     out: OutDoubles,
 ) -> None:
     for row in range(len(starts) - 1):
@@ -142,7 +151,7 @@ def _member_margins(
                 for k in range(first, first + count):
                     margins[modelids[k]] += value * weights[k]
         for k in range(uint64(models)):
-            margins[k] = min(max(margins[k], -_LARGEST_MARGIN), _LARGEST_MARGIN)
+            margins[k] = min(max(margins[k], -largest), largest)
 
 
 @kernel

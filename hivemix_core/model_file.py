@@ -1,6 +1,7 @@
 """The model file: one Parquet relation, `(feature, weight)`, with its settings in the metadata.
 
-An ensemble's relation is `(modelid, feature, weight)`.
+An ensemble's relation is `(modelid, feature, weight)`, and that of many labels is
+`(label, feature, weight)`.
 """
 
 import json
@@ -16,17 +17,23 @@ from hivemix_core import __version__
 from hivemix_core.atomic import replacing
 from hivemix_core.errors import HivemixError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _METADATA_KEY = "hivemix"
 SCHEMA = pa.schema({"feature": pa.large_string(), "weight": pa.float64()})
 ENSEMBLE_SCHEMA = SCHEMA.insert(0, pa.field("modelid", pa.int32()))
+LABELS_SCHEMA = SCHEMA.insert(0, pa.field("label", pa.large_string()))
 
 
 def schema_of(settings: dict[str, Any]) -> pa.Schema:
+    if "labels" in settings:
+        return LABELS_SCHEMA
     return ENSEMBLE_SCHEMA if settings.get("ensemble") else SCHEMA
 
 
 def models_in(settings: dict[str, Any]) -> int:
+    """How many rows of weights it has: one for each member, or for each label."""
+    if "labels" in settings:
+        return len(settings["labels"]["names"])
     return settings["ensemble"]["models"] if settings.get("ensemble") else 1
 
 
@@ -36,7 +43,7 @@ def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None
         pq.ParquetWriter(
             out,
             schema := schema_of(settings),
-            use_dictionary=["modelid"],  # within a model, every name is distinct
+            use_dictionary=["modelid", "label"],  # within a model, every name is distinct
             compression="none",  # Snappy saves a third of the size, but doubles the time
             write_statistics=False,
             write_page_checksum=True,
@@ -88,10 +95,12 @@ def read_header(text: bytes, origin: str) -> tuple[int, dict[str, Any]]:
 
 def _version_for(settings: dict[str, Any]) -> int:
     """The first whose readers would score the model rightly."""
+    if "labels" in settings:
+        return 3
     recipe = settings["recipe"]
     later = [settings.get("ensemble"), settings.get("fixed"), recipe.get("hashing")]
     later += [column.get("bias") is not None for column in recipe["columns"]]
-    return FORMAT_VERSION if any(later) else 1
+    return 2 if any(later) else 1
 
 
 def _checksum(settings: dict[str, Any]) -> int:

@@ -33,18 +33,36 @@ def calibrate(work: Workspace, state: State, best: list[str], folds: int, **mode
     routes = "to_judges" if state.watch else "to_shards"
     work.run("spread", reads=[*best, "share", "start", routes], **models)
     work.drop("trial")
-    reports = work.run("tally_margins", reads=reads, uses_up=[source], folds=folds, source=source)
+    if state.labels:
+        reads = [*reads, "label_sets"]
+        reports = work.run("tally_label_margins", reads=reads, uses_up=[source], folds=folds)
+    else:
+        reports = work.run(
+            "tally_margins", reads=reads, uses_up=[source], folds=folds, source=source
+        )
     check_count("calibration", "rows", total(reports, "rows"), rows)
     tallies = np.concatenate([report["tallies"] for report in reports], axis=1)
+    unit = state.sgd["typical_weight"]
+    if state.labels:
+        fits = [_fitted(tallies[:3, tallies[3] == label], unit) for label in range(state.width)]
+        scales, offsets, losses = np.transpose(fits).tolist()
+        state.calibration, loss = {"scale": scales, "offset": offsets}, float(np.mean(losses))
+    else:
+        scale, offset, loss = _fitted(tallies, unit)
+        offset += 0 if state.watch else state.options.shift  # validation rows are never sampled
+        state.calibration = {"scale": scale, "offset": offset}
+    state.validation |= {"kind": kind, "logloss": loss}
+
+
+def _fitted(tallies: Array, unit: float) -> tuple[float, float, float]:
+    """The scale and the offset, and the mean log loss that they give."""
     positives, negatives, sums = tallies[:, tallies[0] + tallies[1] > 0]
-    margins, unit = sums / (positives + negatives), state.sgd["typical_weight"]
+    margins = sums / (positives + negatives)
     scale, offset = _platt(margins, positives / unit, negatives / unit)
     loss = derive(
         scale * margins + offset, Masses(*np.array([positives, negatives], "f4")), GRADIENT
     )
-    offset += 0 if state.watch else state.options.shift  # validation rows are never sampled
-    state.calibration = {"scale": scale, "offset": offset}
-    state.validation |= {"kind": kind, "logloss": loss / float(np.sum(positives + negatives))}
+    return scale, offset, loss / float(np.sum(positives + negatives))
 
 
 def _platt(margins: Array, positives: Array, negatives: Array) -> tuple[float, float]:

@@ -20,6 +20,11 @@ _CATEGORIES = ("text", "flag", "code")
 
 def bias_name(weights: Weights, settings: dict[str, Any], wanted: str | None) -> str:
     """The name under which the bias can be exported. Refuses a model that has no plain form."""
+    if "labels" in settings:
+        raise HivemixError(
+            "this model has many labels, and Hivemall's (feature, weight) table holds one. Use "
+            "`hivemix copy` for its (label, feature, weight) rows."
+        )
     if settings.get("ensemble"):
         raise HivemixError(
             "this model combines its members' predictions, which no single table of weights can "

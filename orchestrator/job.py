@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Recipe, Roles
 from hivemix_core.features.targets import Target
-from hivemix_core.formats.source import Needs, Source, folded, listed
-from hivemix_core.layouts import TEXT_LAYOUTS
+from hivemix_core.formats.source import Needs, Source, folded, listed, positions_of
+from hivemix_core.layouts import ROW, TEXT_LAYOUTS
 from hivemix_core.learners.sgd import default_rate
 from hivemix_core.records import Payload
 from orchestrator import packing
-from orchestrator.engines.base import Dataset
+from orchestrator.engines.base import Dataset, Engine
 from orchestrator.methods import bagging
 from orchestrator.options import Options
 from orchestrator.progress import Progress
@@ -25,6 +26,7 @@ from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
+    from orchestrator.urls import Url
 
 
 class Start(NamedTuple):
@@ -44,31 +46,41 @@ class Job:
     start: Start | None = None
     validation: Source | None = None
     fix: dict[str, str] = field(default_factory=dict)  # for scoring; training reads the real values
+    oof: "Path | Destination | Url | None" = None  # for the out-of-fold predictions
+    id: str | None = None  # the column that names their rows
+    group: str | None = None  # the column whose rows are held out together
 
 
 @contextmanager
 def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Dataset, Setup, Payload]]:
-    engine, target, roles, options = work.engine, job.target, job.roles, job.options
+    engine, options = work.engine, job.options
     check_supported(engine.name, options.method, options.learner)
+    options.check_task(job.target.task)
     bars.begin("Reading rows")
     recipe = job.start.settings["recipe"] if job.start else None
-    needs = Needs([*target.columns(), *roles.columns()], others=True, labelled=True)
-    if job.start:
-        columns = _inherited_columns(job.start, roles, target)
-        needs = Needs([*columns, *target.columns()], labelled=True)
-    with closing(engine.open(job.source, needs, bars)) as dataset:
-        _check_columns(dataset, target, roles)
+    dataset, target = _open_rows(engine, job, bars)
+    with closing(dataset):
+        options.check_task(target.task)
+        _check_columns(dataset, target, job.roles)
+        identifying, roles = _identifying(job, dataset, target), job.roles
+        if dataset.layout == "table":  # an id is no feature, nor are groups given beside the data
+            unused = [job.id, *({job.group} & set(job.source.extra_columns))]
+            ignore = [*roles.ignore, *(name for name in dataset.columns if name in unused)]
+            roles = replace(roles, ignore=list(dict.fromkeys(ignore)))
         if job.start:
             packing.check_layout(job.start.settings["layout"], dataset, "go on learning from")
         bars.begin("Surveying columns")
         known = {"roles": asdict(roles), "target": asdict(target)}
         facts = packing.survey(work, dataset, options.seed, recipe=recipe, **known)
-        features = facts["features"] + (len(job.start.weights) if job.start else 0)
-        shards = packing.choose_shards(engine, dataset, facts["terms"], options.shards, features)
+        options.check_task(facts["target"].get("task"))
+        features = facts["features"] * (facts["labels"] or 1)
+        features += len(job.start.weights) if job.start else 0
+        terms = facts["terms"] + facts["labels"] * dataset.rows  # a row has a margin for each
+        shards = packing.choose_shards(engine, dataset, terms, options.shards, features)
         sgd = _sgd_settings(options, facts, shards)
         setup = Setup(
             options,
-            {"recipe": facts["recipe"], "target": asdict(target)},
+            {"recipe": facts["recipe"], "target": facts["target"]},
             bagging.settings(options, sgd, facts, shards) if options.method == "bagging" else sgd,
             str(options.mix),
             _base_margin(facts, sgd["typical_weight"]) - options.shift,
@@ -76,8 +88,51 @@ def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Datase
             packing.choose_owners(engine, features, options.owners),
             list(job.into.table.parts[:-1]) if job.into else [],
             job.start.weights if job.start else None,
+            identifying,
         )
-        yield dataset, setup, facts
+        yield dataset, setup, facts | {"ignore": roles.ignore}
+
+
+def _open_rows(engine: Engine, job: Job, bars: Progress) -> tuple[Dataset, Target]:
+    """A label like `a,b` lists columns, unless there is a column of that very name."""
+
+    def opened(target: Target) -> tuple[Dataset, Target]:
+        named = [name for name in (job.id, job.group) if name and name != ROW]
+        needs = Needs([*target.columns(), *job.roles.columns(), *named], others=True, labelled=True)
+        if job.start:
+            columns = _inherited_columns(job.start, job.roles, target)
+            needs = Needs([*columns, *target.columns(), *named], labelled=True)
+        if job.oof and job.id in (None, ROW):
+            needs = replace(needs, optional=[ROW])
+        return engine.open(job.source, needs, bars), target
+
+    if not (as_list := job.target.as_list()):
+        return opened(job.target)
+    try:
+        dataset, _ = opened(as_list)
+    except HivemixError as as_a_list:
+        try:
+            return opened(job.target)
+        except HivemixError as error:
+            raise (as_a_list if repr(job.target.label) in str(error) else error) from None
+    if not positions_of(str(job.target.label), dataset.columns):
+        return dataset, as_list
+    dataset.close()
+    return opened(job.target)
+
+
+def _identifying(job: Job, dataset: Dataset, target: Target) -> dict[str, Any]:
+    if job.id and not job.oof:
+        raise HivemixError("--id goes with --oof. To leave a column out, use --ignore.")
+    if job.oof and not job.id and ROW in dataset.columns:
+        raise HivemixError(
+            f"the data has a column {ROW!r}, so that cannot be the name of the rows' numbers. Name "
+            "the column of ids with --id."
+        )
+    if both := {job.id, job.group} & set(target.columns()):
+        raise HivemixError(f"column {both.pop()!r} is the outcome, so it cannot be an id or group.")
+    identifying = {"id": job.oof and (job.id or ROW), "group": job.group}
+    return identifying if any(identifying.values()) else {}
 
 
 def _sgd_settings(options: Options, facts: Payload, shards: int) -> dict[str, Any]:
@@ -97,6 +152,8 @@ def _inherited_columns(start: Start, roles: Roles, target: Target) -> list[str]:
         raise HivemixError(
             "--start needs one model, not an ensemble. Train with --mix avg or vote."
         )
+    if "labels" in start.settings:
+        raise HivemixError("--start needs a model of one binary label, and this one has many.")
     recipe = Recipe.from_plain(start.settings["recipe"])
     readings = {folded(column.name): column.reading for column in recipe.columns}
     crosses = [list(map(folded, cross)) for cross in recipe.crosses]
@@ -125,7 +182,7 @@ def _check_columns(dataset: Dataset, target: Target, roles: Roles) -> None:
                 "LIBSVM and VW lines carry their own labels and features. Leave out the options "
                 f"that name columns: {listed(named)}."
             )
-    elif not (target.label or target.clicks):
+    elif not (target.label or target.labels or target.clicks):
         choices = (
             f" The columns are {listed(dataset.columns)}." if dataset.layout == "table" else ""
         )

@@ -25,12 +25,13 @@ class Search:
     held_events: float
     held_mass: float = 0.0
     constant_logloss: float = 0.0
-    losses: list[float] = field(default_factory=list)  # held out, at each model's best weights
+    losses: list[float] = field(default_factory=list)  # held out, at each row's best weights
     shifts: int = 0
 
     def scores(self) -> Array:
         """Each candidate's mean loss on the events that it has not seen."""
-        return np.reshape(self.losses, (self.folds, -1)).sum(axis=0) / self.held_mass
+        by_label = np.reshape(self.losses, (self.folds, len(self.candidates), -1))
+        return by_label.mean(axis=2).sum(axis=0) / self.held_mass
 
     def best(self) -> int:
         return int(self.scores().argmin())

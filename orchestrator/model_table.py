@@ -11,6 +11,7 @@ import pyarrow as pa
 from hivemix_core.errors import HivemixError
 from hivemix_core.model_file import (
     ENSEMBLE_SCHEMA,
+    LABELS_SCHEMA,
     SCHEMA,
     header_of,
     models_in,
@@ -44,6 +45,11 @@ class ModelTable:
     def bias(self) -> float:
         return sum(bias for (bias,) in do(self.engine, "bias", model=self.table)) / self.models
 
+    @functools.cached_property
+    def biases(self) -> dict[str, float]:
+        """By label."""
+        return dict(map(tuple, do(self.engine, "bias_of_labels", model=self.table)))
+
     def relation(self, engine: SqlEngine) -> str:
         (query,) = chore(self._piece("all_weights"), engine.dialect, model=self.table)
         return engine.read_weights("read model", query, self.schema)
@@ -58,7 +64,8 @@ class ModelTable:
     def strongest(self, count: int) -> pa.Table:
         piece = self._piece("strongest")
         rows = do(self.engine, piece, model=self.table, count=count, models=self.models)
-        return pa.table([[row[i] for row in rows] for i in range(2)], schema=SCHEMA)
+        schema = LABELS_SCHEMA if self.schema == LABELS_SCHEMA else SCHEMA
+        return pa.table([[row[i] for row in rows] for i in range(len(schema))], schema=schema)
 
     def present(self, features: list[str]) -> set[str]:
         return {row[0] for row in do(self.engine, "present", model=self.table, features=features)}
@@ -72,6 +79,8 @@ class ModelTable:
             )
 
     def _piece(self, name: str) -> str:
+        if self.schema == LABELS_SCHEMA:
+            return f"{name}_of_labels"
         return f"{name}_of_ensemble" if self.schema == ENSEMBLE_SCHEMA else name
 
 

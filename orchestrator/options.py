@@ -5,10 +5,11 @@ import numbers
 from dataclasses import dataclass
 
 from hivemix_core.errors import HivemixError
-from orchestrator.support import METHODS_WITH, MIXES
+from orchestrator.support import METHODS_WITH, MIXES, RULED_OUT, TASK_LEARNERS
 
 _WHOLE_RANGES = {"epochs": (1, 100_000), "shards": (1, 100_000), "owners": (1, 10_000)}
 _WHOLE_RANGES |= {"seed": (0, 2**32 - 1), "bags": (1, 10_000), "min_count": (1, 10**9)}
+_WHOLE_RANGES["folds"] = (2, 50)
 _REAL_RANGES = {"l2": (0, 1e30), "l1": (0, 1e30), "learning_rate": (1e-9, 100)}
 _REAL_RANGES["sample_negatives"] = (1e-6, 1)
 _FIRST_STEP = 3  # the epoch in which L-BFGS first moves the weights
@@ -33,6 +34,9 @@ class Options:
     sample_negatives: float | None = None
     start: bool = False  # whether the job has a model to start from
     validation: bool = False  # and rows to validate on
+    oof: bool = False  # whether it writes out-of-fold predictions
+    folds: int | None = None  # for those
+    group: bool = False  # whether its rows are held out by group
 
     def __post_init__(self) -> None:
         self._check_ranges()
@@ -43,6 +47,23 @@ class Options:
     def shift(self) -> float:
         """What log odds that were learned from sampled negatives lack."""
         return math.log(self.sample_negatives or 1)
+
+    def check_task(self, task: str | None) -> None:
+        if task not in TASK_LEARNERS:
+            return
+        if self.method != "lbfgs":
+            raise HivemixError(f"a {task} model is trained by --method lbfgs, not {self.method}.")
+        if self.learner not in TASK_LEARNERS[task]:
+            choices = ", ".join(TASK_LEARNERS[task])
+            raise HivemixError(f"{task} has no learner {self.learner!r}. Choose from: {choices}.")
+        self._check_beside(task, f"a {task} model")
+
+    def _check_beside(self, name: str, said: str) -> None:
+        for other in RULED_OUT[name]:
+            if getattr(self, other):
+                raise HivemixError(f"{_flag(other)} does not go with {said}.")
+        if (self.epochs or _FIRST_STEP) < _FIRST_STEP:
+            raise HivemixError(f"{said} needs --epochs {_FIRST_STEP} or more.")
 
     def _check_ranges(self) -> None:
         for name, (low, high) in _WHOLE_RANGES.items():
@@ -72,6 +93,11 @@ class Options:
         for name, methods in METHODS_WITH.items():
             if getattr(self, name) and self.method not in methods:
                 raise HivemixError(f"{_flag(name)} goes with --method {' or '.join(methods)}.")
+        for name in ("oof", "group"):
+            if getattr(self, name):
+                self._check_beside(name, _flag(name))
+        if self.folds and not self.oof:
+            raise HivemixError("--folds goes with --oof.")
         if self.mix == "evidence" and (self.bags or 1) > 1:
             raise HivemixError("with --bags, --mix evidence would count each row several times.")
         if self.start and self.learner == "hinge":

@@ -71,7 +71,10 @@ def pack(
         reports = work.run(stage, uses_up=["rows"], layout=dataset.layout, rows=rows, **parameters)
     check_count(stage, "rows", total(reports, "rows"), dataset.rows)
     if len({label for report in reports for label in report.get("negative_labels", [])}) > 1:
-        raise HivemixError("the labels hold both 0 and -1. Write every negative the same way.")
+        raise HivemixError(
+            "the labels hold both 0 and -1. Write every negative the same way, or if they are "
+            "classes, train with --task multiclass."
+        )
     return reports
 
 

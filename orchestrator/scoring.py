@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,11 @@ import pyarrow as pa
 from hivemix_core import groups, metrics
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.targets import Target
-from hivemix_core.formats.source import Needs, Source, position_in_name, positions_of
+from hivemix_core.formats.source import Needs, Source, folded, position_in_name, positions_of
 from hivemix_core.jit import Array
-from hivemix_core.layouts import TEXT_LAYOUTS
-from orchestrator import packing
+from hivemix_core.layouts import ROW, TEXT_LAYOUTS
+from hivemix_core.model_file import models_in
+from orchestrator import label_evaluation, packing
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset, Engine
 from orchestrator.fixing import known_fix
@@ -26,6 +27,8 @@ from orchestrator.workspace import Workspace
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
     from orchestrator.urls import Url
+
+Output: TypeAlias = "Path | BinaryIO | Destination | Url"
 
 
 class Scorer:
@@ -48,34 +51,34 @@ class Scorer:
         )
         self.work = Workspace(engine, {})
         self.fix = known_fix(weights, settings, fix or {})
+        self.labels = settings.get("labels")
+        self.names: list[str] | None = self.labels and self.labels["names"]
 
     def margins(self, source: Source) -> Array:
         with self._opened(source, Needs()) as dataset:
             self._score(dataset, None)
             return np.concatenate([r.payload["margins"] for r in self.work.collect("margins")])
 
-    def write_file(self, source: Source, keep: Sequence[str], out: Path | BinaryIO) -> int:
-        """Write the predictions, and return how many there are."""
-        from hivemix_core.formats import output
+    def write(self, source: Source, keep: Sequence[str], out: Output, actual: bool = False) -> int:
+        """Write the predictions, or in their form the `actual` labels. Returns how many rows.
 
-        with self._opened(source, Needs(list(keep))) as dataset:
-            self._predict(dataset, keep)
-            tables = (record.payload["table"] for record in self.work.collect("predictions"))
-            if isinstance(out, Path):
-                output.write_table(out, tables, self.work.engine.map)
-            else:
-                output.write_delimited(out, tables, ",", self.work.engine.map)
-            return dataset.rows
-
-    def write_table(
-        self, source: Source, keep: Sequence[str], into: "Destination | Url", keeps_order: bool
-    ) -> int:
-        """A table's rows have no order to be matched by, so by default every column is kept."""
-        everything = not (keep or keeps_order)
-        with self._opened(source, Needs(list(keep), others=everything)) as dataset:
-            into.write(
-                self._predict(dataset, dataset.columns if everything else keep), dataset.rows
-            )
+        A table's rows have no order to be matched by, so by default every column is kept there,
+        but for the label columns whose names the predictions take.
+        """
+        everything = hasattr(out, "table") and not keep
+        trained = Target(**self.settings["target"])
+        outcome = replace(trained, weight=None) if actual else Target()
+        named = [*(name for name in keep if name != ROW), *outcome.columns()]
+        needs = Needs(named, [ROW] * (ROW in keep), everything, labelled=actual)
+        with self._opened(source, needs) as dataset:
+            if everything:
+                keep = [name for name in dataset.columns if name not in trained.labels]
+            check_names(keep, self.names, "--keep")
+            reports = self._actual(dataset, outcome) if actual else self._score(dataset, None)
+            self.progress.begin("Writing predictions", dataset.rows)
+            margins = self.work.relations["margins"][0]
+            self.work.set("predictions", [dataset.predictions(margins, len(reports), keep)])
+            write_predictions(self.work, out, dataset.rows)
             return dataset.rows
 
     def evaluate(self, source: Source, given: Target, by: str | None = None) -> dict[str, Any]:
@@ -85,7 +88,12 @@ class Scorer:
         one, and its full test set has none.
         """
         trained = Target(**self.settings["target"])
-        target = given if given.label or given.clicks else replace(trained, weight=given.weight)
+        named = given.label or given.labels or given.clicks
+        target = given if named else replace(trained, weight=given.weight)
+        if self.labels:
+            target = label_evaluation.outcome(target, trained, self.labels, by)
+        elif given.labels:
+            raise HivemixError("this model has one label, and several are given.")
         inherited = [] if given.columns() or not trained.weight else [trained.weight]
         needs = Needs([*target.columns(), *([by] if by else [])], inherited, labelled=True)
         with self._opened(source, needs) as dataset:
@@ -94,14 +102,17 @@ class Scorer:
             if dataset.layout in TEXT_LAYOUTS:
                 if given.columns():
                     raise HivemixError("LIBSVM and VW lines carry their own labels and weights.")
-            elif not (target.label or target.clicks):
+            elif not (target.label or target.labels or target.clicks):
                 raise HivemixError("give the outcome: a label, or clicks and impressions.")
+            if self.labels:
+                shards = self._score(dataset, self._read_as(target, dataset))
+                ranks = self.work.run("rank_labels", uses_up=["tallies"])
+                results = label_evaluation.results(self.settings, shards, ranks)
+                return results | ({"fixed": self.fix} if self.fix else {})
             grouping = self._grouping(dataset, by) if by else None
             reports = self._score(dataset, target, grouping)
             ranks = self.work.run("rank", uses_up=["tallies", "group_sums"], by=grouping)
         positives, negatives, pairs = _merge_ranks(ranks)
-        if not positives + negatives > 0:
-            raise HivemixError("there is nothing to evaluate: every row has weight 0.")
         shards = [report["sums"] for report in reports]
         sums = {name: total(shards, name) for name in shards[0]}
         rate = self.settings["training"]["positive_rate"]  # None for an imported model
@@ -160,42 +171,57 @@ class Scorer:
             read.append(max(everything, key=position_in_name))
         return read
 
-    def _predict(self, dataset: Dataset, keep: Sequence[str]) -> str:
-        if "prediction" in keep:
-            raise HivemixError(
-                "cannot keep a column named 'prediction' beside the new one. Name others in --keep."
-            )
-        shards = len(self._score(dataset, None))
-        self.progress.begin("Writing predictions", dataset.rows)
-        predictions = dataset.predictions(self.work.relations["margins"][0], shards, keep)
-        self.work.set("predictions", [predictions])
-        return predictions
+    def _actual(self, dataset: Dataset, outcome: Target) -> Reports:
+        if outcome.clicks:
+            raise HivemixError("--actual writes labels, and this model's outcome is counts.")
+        target = self._read_as(outcome, dataset)
+        if not self.labels:  # as a label among many, a row is 0 or 1 whatever its weight
+            column = "label" if dataset.layout in TEXT_LAYOUTS else str(target.label)
+            target = Target(labels=[column], task="multilabel", names=["prediction"])
+        self._pack(dataset, target, owners=1)
+        return self.work.run("actual", reads=["found_labels"], names=self.names or ["prediction"])
+
+    def _read_as(self, target: Target, dataset: Dataset) -> Target:
+        """How the model's outcome is read from these rows."""
+        if dataset.layout in TEXT_LAYOUTS:
+            target = Target(task=target.task)
+        return replace(target, names=self.names or []) if target.task == "multiclass" else target
+
+    def _pack(
+        self, dataset: Dataset, target: Target | None, owners: int, by: dict[str, Any] | None = None
+    ) -> Reports:
+        reading = {"recipe": self.settings["recipe"], "target": target and target.to_plain()}
+        terms = self._terms(dataset, reading) + len(self.names or ()) * dataset.rows
+        shards = packing.choose_shards(self.work.engine, dataset, terms, self.shards)
+        if self.fix or by:
+            reading |= {"stage": "pack_to_score", "fix": self.fix, "by": by}
+        return packing.pack(
+            self.work, dataset, self.progress, shards, None, owners=owners, **reading
+        )
 
     def _score(
         self, dataset: Dataset, target: Target | None, by: dict[str, Any] | None = None
     ) -> Reports:
+        """Each shard's report, with that of its packing."""
         work, engine, ensemble = self.work, self.work.engine, self.settings.get("ensemble")
-        reading = {"recipe": self.settings["recipe"], "target": target and asdict(target)}
-        shards = packing.choose_shards(engine, dataset, self._terms(dataset, reading), self.shards)
         owners = packing.choose_owners(engine, len(self.weights), None)
-        if self.fix or by:
-            reading |= {"stage": "pack_to_score", "fix": self.fix, "by": by}
-        packing.pack(work, dataset, self.progress, shards, None, owners=owners, **reading)
+        packed = self._pack(dataset, target, owners, by)
+        if target and not total(packed, "positives") + total(packed, "negatives") > 0:
+            raise HivemixError("there is nothing to evaluate: every row has weight 0.")
         self.progress.begin("Scoring")
         work.set("model", [relation_of(self.weights, engine)])
-        work.run("load", uses_up=["model"], owners=owners)
-        owned = work.run(
-            "look_up", uses_up=["owned", "keys"], models=ensemble["models"] if ensemble else 0
-        )
+        work.run("load", uses_up=["model"], owners=owners, labels=self.names)
+        models = models_in(self.settings) if ensemble or self.labels else 0
+        owned = work.run("look_up", uses_up=["owned", "keys"], models=models)
         check_count("look-up", "weights", total(owned, "weights"), len(self.weights))
         reports = work.run(
-            "score",
-            uses_up=["block", "outcomes", "to_owners", "weights", "groups"],
-            rankers=min(shards, engine.slots) if target else 0,
-            ensemble=ensemble,
+            "score_labels" if self.labels else "score",
+            uses_up=["block", "outcomes", "found_labels", "to_owners", "weights", "groups"],
+            rankers=min(len(packed), models if self.labels else engine.slots) if target else 0,
+            **(self.labels or {"ensemble": ensemble}),
         )
         check_count("score", "rows", total(reports, "rows"), dataset.rows)
-        return reports
+        return [before | report for before, report in zip(packed, reports, strict=True)]
 
     def _terms(self, dataset: Dataset, reading: dict[str, Any]) -> float:
         """About how many there are, judging by the columns that are read."""
@@ -206,6 +232,28 @@ class Scorer:
         crosses = [names for names in recipe["crosses"] if not self.fix.keys() & set(names)]
         real = reading | {"recipe": recipe | {"columns": columns, "crosses": crosses}}
         return packing.survey(self.work, dataset, 0, roles={}, **real)["terms"]
+
+
+def check_names(kept: Sequence[str], labels: list[str] | None, option: str) -> None:
+    """A label that differs from a kept column only by its case would clash with it in SQL."""
+    taken = set(map(folded, labels or ()))
+    for name in kept:
+        if folded(name) in taken or (name == "prediction" and not labels):
+            raise HivemixError(
+                f"cannot keep a column named {name!r} beside the new one. Name others in {option}."
+            )
+
+
+def write_predictions(work: Workspace, out: Output, rows: int) -> None:
+    from hivemix_core.formats import output
+
+    tables = (record.payload["table"] for record in work.collect("predictions"))
+    if isinstance(out, Path):
+        output.write_table(out, tables, work.engine.map)
+    elif hasattr(out, "overwrite"):
+        cast("Destination | Url", out).write(work.relations["predictions"][0], rows)
+    else:
+        output.write_delimited(out, tables, ",", work.engine.map)
 
 
 def _merge_groups(reports: Reports, by: str, rows: int) -> list[dict[str, Any]]:

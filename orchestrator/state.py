@@ -5,8 +5,13 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
+
+from hivemix_core.jit import Array
+from hivemix_core.metrics import constant_log_loss
 from orchestrator.descent import Descent
 from orchestrator.l2_search import Search
+from orchestrator.labels import Labels
 from orchestrator.options import Options
 
 if TYPE_CHECKING:
@@ -30,11 +35,16 @@ class Setup:
     owners: int
     database: list[str]  # for work tables; empty for the session's own
     start: "Weights | None"
+    identifying: dict[str, Any] = field(default_factory=dict)  # the `id` and `group` columns
+
+    @property
+    def task(self) -> str:
+        return self.reading["target"].get("task", "binary")
 
 
 @dataclass
 class Packed:
-    """Facts about the packed data."""
+    """Facts about the packed data. With many labels, the outcomes are those of a mean label."""
 
     rows: int
     terms: int
@@ -93,7 +103,10 @@ class State:
     descent: Descent | None = None
     restart: dict[str, Any] | None = None  # the parameters of `spread`, when a descent is due
     watch: Watch | None = None
-    calibration: dict[str, float] | None = None
+    calibration: dict[str, Any] | None = None  # a `scale` and an `offset`, or lists by label
+    labels: Labels | None = None
+    groups: list[list[int]] | None = None  # if they are few, their ids and sizes
+    losses: list[float] = field(default_factory=list)  # summed, at the best weights
     more: dict[str, Any] = field(default_factory=dict)  # for the summary
 
     @property
@@ -101,6 +114,26 @@ class State:
         """Before any negatives were sampled."""
         negatives = self.packed.negatives / (self.options.sample_negatives or 1)
         return self.packed.positives / (self.packed.positives + negatives)
+
+    @property
+    def width(self) -> int:
+        """A model's rows of weights. The descent takes each for a model of its own."""
+        return len(self.labels.names) if self.labels else 1
+
+    @property
+    def constant_logloss(self) -> float:
+        if self.labels:
+            return self.labels.constant_logloss()
+        return constant_log_loss(self.packed.positives, self.packed.negatives)
+
+    @property
+    def link(self) -> dict[str, Any]:
+        """The `scale` and the `offset` that make log odds of the margins."""
+        return self.calibration or {"scale": 1, "offset": self.options.shift}
+
+    def by_model(self, of_rows: Array) -> Array:
+        """The mean over each model's rows of weights."""
+        return np.reshape(of_rows, (-1, self.width)).mean(axis=1)
 
     @property
     def last_loss(self) -> float:
@@ -119,11 +152,11 @@ class State:
         """For each model, what its best bias still lacks because the descent is centred."""
         return (-self.descent.offset).tolist() if self.descent else [0.0]
 
-    def chosen(self) -> tuple[list[str], list[bool], float]:
+    def chosen(self) -> tuple[list[str], list[bool], list[float]]:
         """The weights to end with: their relations, what is `accepted`, and the bias due."""
         if self.watch:
-            return ["kept"], [self.watch.accepted], self.watch.bias
-        return ["best", "tried"], self.accepted(), self.bias_due()[0]
+            return ["kept"], [self.watch.accepted], [self.watch.bias]
+        return ["best", "tried"], self.accepted(), self.bias_due()
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=lambda array: array.tolist())
@@ -134,5 +167,6 @@ class State:
         plain["options"], plain["packed"] = Options(**plain["options"]), Packed(**plain["packed"])
         plain["search"] = plain["search"] and Search(**plain["search"])
         plain["watch"] = plain["watch"] and Watch(**plain["watch"])
+        plain["labels"] = plain["labels"] and Labels(**plain["labels"])
         plain["descent"] = plain["descent"] and Descent.from_plain(plain["descent"])
         return cls(**plain)

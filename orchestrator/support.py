@@ -20,7 +20,15 @@ METHODS_WITH = {
     "bags": ("bagging",),
     "start": ("lbfgs", "ipm"),
     "validation": ("lbfgs", "ipm"),
+    "oof": ("lbfgs",),
+    "group": ("lbfgs",),
 }
+# The learners of each task that has many labels, on every engine and by `lbfgs` alone.
+TASK_LEARNERS = {"multilabel": ("logistic", "hinge", "ranking"), "multiclass": ("logistic",)}
+# The options that a task or another option rules out.
+RULED_OUT: dict[str, tuple[str, ...]]
+RULED_OUT = dict.fromkeys(TASK_LEARNERS, ("start", "validation", "sample_negatives"))
+RULED_OUT |= {"oof": ("start", "sample_negatives"), "group": ("sample_negatives",)}
 # These run as queries or scripts, unless they mix by evidence or have one of the options below.
 RELATIONAL = {(e, method) for e in ("spark", "hive", "pig") for method in ("ipm", "bagging")}
 PACKED_OPTIONS = ("start", "validation", "min_count", "sample_negatives")

@@ -1,7 +1,7 @@
 """Judging each epoch's weights on other rows, and keeping the best."""
 
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from hivemix_core.errors import HivemixError
@@ -28,7 +28,7 @@ def pack_rows(work: Workspace, source: Source, setup: Setup, layout: str, bars: 
     with closing(work.engine.open(source, needs, Progress())) as dataset:
         packing.check_layout(layout, dataset, "be validated on")
         target = target if target.weight in dataset.columns else unweighted
-        reading: dict[str, Any] = setup.reading | {"target": asdict(target)}
+        reading: dict[str, Any] = setup.reading | {"target": target.to_plain()}
         terms = packing.survey(work, dataset, 0, roles={}, **reading)["terms"]
         shards = packing.choose_shards(work.engine, dataset, terms, None)
         seed, owners = setup.options.seed, setup.owners

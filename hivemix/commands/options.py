@@ -29,7 +29,10 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Let --out replace a table, or a folder at a URL.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
-Label = Annotated[str | None, option("Outcome", "COL", "0/1, -1/+1, yes/no or true/false.")]
+Label = Annotated[
+    str | None,
+    option("Outcome", "COLS", "0/1, -1/+1, yes/no or true/false; several such; or classes."),
+]
 Weight = Annotated[str | None, option("Outcome", "COL", "Row weights.")]
 Clicks = Annotated[str | None, option("Outcome", "COL", "Click counts, in place of --label.")]
 Impressions = Annotated[str | None, option("Outcome", "COL", "The showings behind --clicks.")]

@@ -39,8 +39,12 @@ def predict(
     ] = None,
     overwrite: Overwrite = False,
     keep: Annotated[
-        list[str] | None, typer.Option(metavar="COLS", help="Columns to copy, or VW's 'tag'.")
+        list[str] | None,
+        typer.Option(metavar="COLS", help="Columns to copy; 'row' for numbers, or VW's 'tag'."),
     ] = None,
+    actual: Annotated[
+        bool, typer.Option("--actual", help="Write the rows' own labels, in the same form.")
+    ] = False,
     fix: Fix = None,
     no_fix: NoFix = False,
     where: Where = None,
@@ -53,7 +57,7 @@ def predict(
     threads: Threads = None,
     memory: Memory = None,
 ) -> None:
-    """Write the probability of label 1 for each row, in order."""
+    """Write the probability of label 1, or of each label, for each row, in order."""
     with opened_model(context) as (loaded, options):
         options["keep"] = ",".join(keep or ())
         options["fix"] = fix_in(fix, options.pop("no_fix"))

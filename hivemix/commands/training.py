@@ -37,6 +37,9 @@ def train(
     ] = False,
     as_json: Json = False,
     label: Label = None,
+    task: Annotated[
+        str | None, option("Outcome", "NAME", "binary, multilabel or multiclass, where in doubt.")
+    ] = None,
     weight: Weight = None,
     clicks: Clicks = None,
     impressions: Impressions = None,
@@ -96,6 +99,16 @@ def train(
         option("Learning", "X", "The step size of SGD. Default: 0.1, less for long rows."),
     ] = None,
     seed: Annotated[int, option("Learning", "N", "For dealing, shuffling and holding out.")] = 0,
+    oof: Annotated[
+        str | None, option("Folds", "FILE", "Also write out-of-fold predictions, to stack.")
+    ] = None,
+    folds: Annotated[int | None, option("Folds", "N", "For --oof. Default: 5.")] = None,
+    group: Annotated[
+        str | None, option("Folds", "COL", "Rows that share its value are held out together.")
+    ] = None,
+    id: Annotated[
+        str | None, option("Folds", "COL", "Names the rows in --oof. Default: their numbers.")
+    ] = None,
     where: Where = None,
     format: Format = None,
     separator: Separator = None,
@@ -122,5 +135,6 @@ def train(
     if dry_run:
         print(model)
     else:
-        lines = [f"Wrote {out}.", *epoch_lines(model), *training_lines(model.summary)]
+        wrote = f"Wrote {out} and {oof}." if oof else f"Wrote {out}."
+        lines = [wrote, *epoch_lines(model), *training_lines(model.summary)]
         show(as_json, model.summary, lines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ from hivemix_core.features.crosses import namespace_terms
 from hivemix_core.features.executor import table_terms
 from hivemix_core.features.feature_arrays import array_terms
 from hivemix_core.features.growing import Scratch
+from hivemix_core.features.labels import LabelReader
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.sparse_text import parse_lines
 from hivemix_core.features.targets import OutcomeReader, Outcomes, Target
@@ -24,10 +26,12 @@ class ExampleReader:
 
     def __init__(self, layout: str, recipe: Recipe, target: Target | None) -> None:
         self.layout, self.recipe, self._scratch = layout, recipe, Scratch()
-        if target and layout in TEXT_LAYOUTS:
-            target = Target(label="label")
+        if target and layout in TEXT_LAYOUTS and not target.labels:
+            target = replace(target, label="label")
         advice = "Leave a space before the '|', or the label is a tag." if layout == "vw" else ""
         self.outcomes = OutcomeReader(target, advice) if target else None
+        if target and target.is_many:
+            self.outcomes = LabelReader(target)
 
     def read(self, table: pa.Table) -> tuple[list[Terms], Outcomes | None]:
         if self.layout in TEXT_LAYOUTS:
@@ -39,6 +43,14 @@ class ExampleReader:
         if self.layout == "matrix":
             return [array_terms(Cells(table, FEATURES))], outcomes
         return table_terms(table, self.recipe), outcomes
+
+    def label_cells(self, table: pa.Table) -> Cells:
+        """The one column of labels, or the lines' labels."""
+        assert self.outcomes
+        name = str(self.outcomes.target.label)
+        if self.layout in TEXT_LAYOUTS:
+            table = pa.table({name: parse_lines(Cells(table, LINE).array, self.layout).labels})
+        return Cells(table, name)
 
     def _outcomes(self, table: pa.Table, weights: Array = NO_DOUBLES) -> Outcomes | None:
         return self.outcomes.read(table, weights) if self.outcomes else None

@@ -1,7 +1,7 @@
 """What each row says about the outcome: a label, or clicks among impressions, and a weight."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,19 +11,27 @@ from hivemix_core.features.cells import WORD, Cells
 from hivemix_core.jit import NO_DOUBLES, NO_FLOATS, Array, Doubles, OutFloats, kernel
 
 _WORDS = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f": 0}
+TASKS = ("binary", "multilabel", "multiclass")
 
 
 @dataclass(frozen=True)
 class Target:
-    """The columns that hold the outcome."""
+    """The columns that hold the outcome, and what kind of outcome it is."""
 
     label: str | None = None
     clicks: str | None = None
     impressions: str | None = None
     weight: str | None = None
+    labels: list[str] = field(default_factory=list)  # in place of `label`, a column for each
+    task: str | None = None  # None is binary, unless a survey finds otherwise
+    names: list[str] = field(default_factory=list)  # of the `labels`, or of the only classes
 
     def __post_init__(self) -> None:
-        if self.label and (self.clicks or self.impressions):
+        if self.task not in (None, *TASKS):
+            raise HivemixError(f"--task is one of {', '.join(TASKS)}, not {self.task!r}.")
+        if self.labels and self.task != "multilabel":
+            raise HivemixError(f"--task {self.task} takes one --label column, not several.")
+        if (self.label or self.is_many) and (self.clicks or self.impressions):
             raise HivemixError("--clicks and --impressions take the place of --label; give either.")
         if bool(self.clicks) != bool(self.impressions):
             raise HivemixError("--clicks and --impressions go together.")
@@ -31,7 +39,25 @@ class Target:
             raise HivemixError("the label, clicks, impressions and weight need a column each.")
 
     def columns(self) -> list[str]:
-        return [name for name in (self.label, self.clicks, self.impressions, self.weight) if name]
+        names = (self.label, *self.labels, self.clicks, self.impressions, self.weight)
+        return [name for name in names if name]
+
+    @property
+    def is_many(self) -> bool:
+        """Whether the model has a row of weights for each of many labels."""
+        return self.task in ("multilabel", "multiclass")
+
+    def as_list(self) -> "Target | None":
+        """The other reading of a label like `a,b`."""
+        names = [name.strip() for name in (self.label or "").split(",") if name.strip()]
+        if len(names) < 2 or self.task not in (None, "multilabel"):
+            return None
+        return replace(self, label=None, labels=list(dict.fromkeys(names)), task="multilabel")
+
+    def to_plain(self) -> dict[str, Any]:
+        """A binary outcome has only the keys that every release knows."""
+        later = () if self.is_many else ("labels", "task", "names")
+        return {key: value for key, value in asdict(self).items() if key not in later}
 
 
 class Outcomes(NamedTuple):
@@ -67,10 +93,7 @@ class OutcomeReader:
 
     def read(self, table: pa.Table, weights: Array = NO_DOUBLES) -> Outcomes:
         """`weights` are those of rows that have no column for them."""
-        target = self.target
-        if target.weight:
-            weights = (cells := Cells(table, target.weight)).quantities()
-            cells.refuse(~(weights >= 0), "is not a weight, which is a number from 0 up.")
+        target, weights = self.target, self._weights(table, weights)
         impressions = NO_DOUBLES
         if target.clicks and target.impressions:
             impressions = _counts(Cells(table, target.impressions))
@@ -82,6 +105,13 @@ class OutcomeReader:
         positives, negatives = np.empty((2, len(table)), np.float32)
         _weigh(clicks, impressions, weights, positives, negatives)
         return Outcomes(positives, negatives, impressions.astype(np.float32))
+
+    def _weights(self, table: pa.Table, otherwise: Array) -> Array:
+        if not self.target.weight:
+            return otherwise
+        weights = (cells := Cells(table, self.target.weight)).quantities()
+        cells.refuse(~(weights >= 0), "is not a weight, which is a number from 0 up.")
+        return weights
 
     def _labels(self, cells: Cells) -> Array:
         values, kinds = cells.numbers()

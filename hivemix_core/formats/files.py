@@ -19,8 +19,9 @@ _BY_SUFFIX = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".vw": "vw"}
 _BY_SUFFIX |= dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm")
 FILE_SUFFIXES = {*_BY_SUFFIX, *DECOMPRESSORS, ".txt", ".pq", ".dat", ".bin", ".json", ".orc"}
 _NUMBER = rb"[-+.0-9eE]+"
-_VW_LINE = re.compile(rb"\s*(%b\s+(%b\s+)?[^\s|]*|'\S*\s*)?\|" % (_NUMBER, _NUMBER))
-_LIBSVM_LINE = re.compile(rb"\s*(%b\s+)?(qid:\S+\s+)?\d+:%b(\s|$)" % (_NUMBER, _NUMBER))
+_LABELS = rb"[-+.,0-9eE]+"
+_VW_LINE = re.compile(rb"\s*(%b\s+(%b\s+)?[^\s|]*|'\S*\s*)?\|" % (_LABELS, _NUMBER))
+_LIBSVM_LINE = re.compile(rb"\s*(%b\s+)?(qid:\S+\s+)?\d+:%b(\s|$)" % (_LABELS, _NUMBER))
 
 
 class DataFile(NamedTuple):

@@ -10,6 +10,7 @@ from hivemix_core.intrinsics import fold_product
 from hivemix_core.jit import Array, Doubles, Ids, OutDoubles, helper, kernel
 
 FOLDS = 5
+FEW_GROUPS = 1000  # chance would make their folds uneven, so they are shared out
 _DEALT_SINGLY = 200  # events of one row; more are split by the normal approximation
 
 
@@ -21,6 +22,23 @@ def held_out(masses: Array, events: Array, row_ids: Array, salt: int, folds: int
     shares = np.zeros((len(masses), FOLDS))
     _deal(events, row_ids, salt, shares.ravel())
     return np.ascontiguousarray(shares.T[:folds] * masses, np.float32)
+
+
+def folds_of(ids: Array, seed: int, count: int, groups: list[list[int]] | None) -> Array:
+    """The fold of each row, by its own id or its group's.
+
+    `groups` lists all the ids, and their sizes, if they are few. The largest go first, each to the
+    fold that is smallest so far.
+    """
+    keys = np.array(groups[0], np.uint32) if groups else ids
+    _draw(keys, seed, draws := np.empty(len(keys)))
+    if not groups:
+        return (draws * count).astype(np.uint8)
+    folds, filled = np.empty(len(keys), np.uint8), np.zeros(count)
+    for group in np.lexsort([draws, np.negative(groups[1])]):
+        folds[group] = filled.argmin()
+        filled[folds[group]] += groups[1][group]
+    return folds[np.searchsorted(keys, ids)]
 
 
 def sampled(outcomes: Outcomes, row_ids: Array, share: float, seed: int) -> tuple[Array, Outcomes]:

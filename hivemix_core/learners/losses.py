@@ -29,11 +29,17 @@ def _series(coefficients: Array, x: float) -> float:
 
 
 @helper
+def decay(size: float) -> float:
+    """exp(-size), for a size from 0 up."""
+    size = size if size < 700 else 700.0
+    halvings = np.int32(size * (1 / _LOG_2) + 0.5)
+    return _series(_EXP, halvings * _LOG_2 - size) * power_of_two(-halvings)
+
+
+@helper
 def logistic(margin: float) -> Outlook:
     """Each side is worked out by itself, since one minus the other would lose the small one."""
-    size = abs(margin) if abs(margin) < 700 else 700.0
-    halvings = np.int32(size * (1 / _LOG_2) + 0.5)
-    small = _series(_EXP, halvings * _LOG_2 - size) * power_of_two(-halvings)  # exp(-size)
+    small = decay(abs(margin))
     ratio = small / (2.0 + small)
     least_loss = 2.0 * ratio * _series(_ATANH, ratio * ratio)  # log(1 + small)
     likely = 1.0 / (1.0 + small)

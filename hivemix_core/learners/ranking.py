@@ -54,14 +54,20 @@ def add_sums(
     block: Block, table: Array, what: int, fitted: Masses, judged: Masses, seed: list[int]
 ) -> Array:
     """As `passes.add_sums`."""
-    width = table.shape[1] // 2
-    margins, totals = passes.margins(block, table).reshape(-1, width), np.zeros((2, width))
+    margins = passes.margins(block, table).reshape(-1, table.shape[1] // 2)
+    totals = derive(margins, what, fitted, judged, seed)
+    passes.scatter(block, table, margins.ravel(), what == passes.SECOND_MOMENT)
+    return totals
+
+
+def derive(margins: Array, what: int, fitted: Masses, judged: Masses, seed: list[int]) -> Array:
+    """Turn each model's column of margins into slopes or curvatures. Returns their two losses."""
+    totals = np.zeros((2, width := margins.shape[1]))
     to_fit, to_judge = Pairs(fitted, seed), None if judged is fitted else Pairs(judged, seed)
     for k in range(width):
         if to_judge:
             totals[1, k] = to_judge.derive(margins[:, k], what)[1]
         margins[:, k], totals[0, k] = to_fit.derive(margins[:, k], what)
-    passes.scatter(block, table, margins.ravel(), what == passes.SECOND_MOMENT)
     return totals if to_judge else totals[[0, 0]]
 
 

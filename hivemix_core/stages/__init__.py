@@ -21,6 +21,10 @@ _MODULES = {
     "mixing": ["learn", "bag", "mix", "export_members"],
     "owner": ["spread", "step", "sum_up", "meet", "export"],
     "gradient": ["hold_out", "gradient", "judge", "tally_margins"],
+    "labels": ["name_labels", "label_gradient", "tally_label_margins"],
+    "identified_rows": ["pack_identified"],
+    "out_of_fold": ["predict_held", "put_in_order"],
+    "label_scoring": ["score_labels", "rank_labels", "actual"],
     "scored_rows": ["pack_to_score"],
     "scoring": ["load", "look_up", "score", "attach", "rank"],
 }

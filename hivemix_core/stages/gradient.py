@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from hivemix_core.features.block import Block
 from hivemix_core.features.targets import Outcomes
 from hivemix_core.jit import Array
 from hivemix_core.learners import losses, passes, vectors
-from hivemix_core.learners.holdout import held_out
+from hivemix_core.learners.holdout import folds_of, held_out
 from hivemix_core.learners.passes import Masses
 from hivemix_core.records import Inputs, Record, only, report
 from hivemix_core.stages.routes import Routes, paired, read_routes, weight_table
@@ -18,16 +19,26 @@ from hivemix_core.stages.routes import Routes, paired, read_routes, weight_table
 _BINS = 64  # of equal width, and as many again with equal shares of the rows
 
 
-def hold_out(shard: int, inputs: Inputs, *, seed: int, folds: int) -> Iterator[Record]:
-    """For each fold, split the shard's outcomes into a part to fit and a part to judge by."""
-    outcomes, row_ids = Outcomes(**only(inputs, "outcomes")), only(inputs, "row_ids")["ids"]
-    whole = Masses(outcomes.positives, outcomes.negatives)
-    held = [
-        held_out(masses, outcomes.events(masses), row_ids, 2 * seed + side, folds)
-        for side, masses in enumerate(whole)
-    ]
+def hold_out(
+    shard: int, inputs: Inputs, *, seed: int, folds: int, by_row: dict[str, Any] | None = None
+) -> Iterator[Record]:
+    """For each fold, split the shard's outcomes into a part to fit and a part to judge by.
+
+    With `by_row`, the arguments of `folds_of`, a row's events stay together, and so do a group's.
+    """
+    outcomes = Outcomes(**only(inputs, "outcomes"))
+    row_ids = only(inputs, "group_ids" if "group_ids" in inputs else "row_ids")["ids"]
+    whole, split = Masses(outcomes.positives, outcomes.negatives), {}
+    if by_row:
+        split["of_row"] = folds_of(row_ids, seed, **by_row)
+        held = [masses * (split["of_row"] == np.arange(folds)[:, None]) for masses in whole]
+    else:
+        held = [
+            held_out(masses, outcomes.events(masses), row_ids, 2 * seed + side, folds)
+            for side, masses in enumerate(whole)
+        ]
     fitted = [(masses - part).clip(0) for masses, part in zip(whole, held, strict=True)]
-    yield Record(shard, "folds", 0, {"fitted": np.array(fitted), "held": np.array(held)})
+    yield Record(shard, "folds", 0, split | {"fitted": np.array(fitted), "held": np.array(held)})
     positives, negatives = (part.sum(axis=1, dtype=float) for part in held)
     yield report(shard, rows=len(row_ids), positives=positives, negatives=negatives)
 
@@ -41,13 +52,8 @@ def gradient(
     """
     block, routes = Block(**only(inputs, "block")), read_routes(inputs, "to_owners")
     received, add_sums = list(inputs["weights"]), _pass_of(learner, [seed, shard])
-    sums = {"gradient": passes.GRADIENT}
-    if moments:
-        sums["first_moment"] = passes.FIRST_MOMENT
-        if len(block.values):  # otherwise the two moments are the same
-            sums["second_moment"] = passes.SECOND_MOMENT
-
-    parts, count = _fitted_and_judged(inputs, folds), len(received[0].payload["weights"])
+    sums = sums_wanted(block, moments)
+    parts, count = fitted_and_judged(inputs, folds), len(received[0].payload["weights"])
     sent = paired(routes, received, "weights")
     messages = [{name: np.empty_like(matrix) for name in sums} for _, matrix in sent]
     of_bias, totals = {name: np.empty(count) for name in sums}, np.empty((2, count))
@@ -65,7 +71,7 @@ def gradient(
 
 def judge(shard: int, inputs: Inputs, *, learner: str, seed: int, shift: float) -> Iterator[Record]:
     """Each model's loss on a shard of the validation rows, which have all of their negatives."""
-    block, (masses,) = Block(**only(inputs, "block")), _fitted_and_judged(inputs, 0)
+    block, (masses,) = Block(**only(inputs, "block")), fitted_and_judged(inputs, 0)
     ((_, table),) = _tables(read_routes(inputs, "to_owners"), inputs["lent"], 1)
     if learner == "logistic":
         table[0, : table.shape[1] // 2] += shift
@@ -77,16 +83,30 @@ def judge(shard: int, inputs: Inputs, *, learner: str, seed: int, shift: float) 
 
 def tally_margins(shard: int, inputs: Inputs, *, folds: int, source: str) -> Iterator[Record]:
     """A histogram of the judged outcomes by their margins, under one model for each fold."""
-    block, parts = Block(**only(inputs, "block")), _fitted_and_judged(inputs, folds)
+    block, parts = Block(**only(inputs, "block")), fitted_and_judged(inputs, folds)
     tables = _tables(read_routes(inputs, "to_owners"), inputs[source], len(parts))
     margins = np.concatenate([passes.margins(block, table) for _, table in tables])
     masses = np.concatenate([judged for _, judged in parts], axis=1, dtype=np.float64)
+    yield report(shard, rows=len(block.starts) - 1, tallies=margin_tallies(margins, masses))
+
+
+def margin_tallies(margins: Array, masses: Array) -> Array:
+    """For each bin of margins: its positives, its negatives, and the sum of their margins."""
     sample = margins[:: len(margins) // 10_000 + 1] if len(margins) else np.zeros(1)
     shares = np.linspace(0, 1, _BINS)
     edges = np.union1d(np.quantile(sample, shares), sample.min() + np.ptp(sample) * shares)
     bins = np.searchsorted(edges, margins)
     tallies = np.array([np.bincount(bins, some) for some in (*masses, masses.sum(0) * margins)])
-    yield report(shard, rows=len(block.starts) - 1, tallies=tallies.astype(np.float64))
+    return tallies.astype(np.float64)
+
+
+def sums_wanted(block: Block, moments: bool) -> dict[str, int]:
+    sums = {"gradient": passes.GRADIENT}
+    if moments:
+        sums["first_moment"] = passes.FIRST_MOMENT
+        if len(block.values):  # otherwise the two moments are the same
+            sums["second_moment"] = passes.SECOND_MOMENT
+    return sums
 
 
 def _pass_of(learner: str, seed: list[int]) -> Callable[..., Array]:
@@ -112,7 +132,7 @@ def _tables(
         yield models, table
 
 
-def _fitted_and_judged(inputs: Inputs, folds: int) -> list[tuple[Masses, Masses]]:
+def fitted_and_judged(inputs: Inputs, folds: int) -> list[tuple[Masses, Masses]]:
     if not folds:
         everything = Masses(*Outcomes(**only(inputs, "outcomes"))[:2])
         return [(everything, everything)]

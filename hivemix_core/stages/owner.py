@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from hivemix_core.features.keys import KeyIndex, keys_of
+from hivemix_core.features.terms import TEXT
 from hivemix_core.jit import Array
 from hivemix_core.learners import orthants
 from hivemix_core.learners.vectors import add_at, add_multiples, dots, pick
@@ -31,19 +32,22 @@ def spread(
     blend: list[list[float]],
     bias: list[float],
     dtype: str,
+    labels: int = 1,
 ) -> Iterator[Record]:
     """Make new models, each a `blend` of the present ones plus its `bias`, and send them out.
 
-    What a blend lacks of a whole model is taken from the start.
+    What a blend lacks of a whole model is taken from the start. A model has a row of weights, and
+    a `bias`, for each of its `labels`.
     """
     present = _best(inputs, accepted)["weights"]
-    weights = np.zeros((len(blend), present.shape[1]), dtype)
+    weights = np.zeros((len(blend) * labels, present.shape[1]), dtype)
     if "start" in inputs:
         weights += (1 - np.sum(blend, axis=1, keepdims=True)) * only(inputs, "start")["weights"]
     for model, source in zip(*np.array(blend).nonzero(), strict=True):
-        weights[model] += blend[model][source] * present[source]
+        rows, taken = (slice(first * labels, (first + 1) * labels) for first in (model, source))
+        weights[rows] += blend[model][source] * present[taken]
     weights[:, : only(inputs, "share")["biases"]] += np.array(bias)[:, None]
-    yield from _try(owner, inputs, weights, offset=np.zeros((len(blend), 1)))
+    yield from _try(owner, inputs, weights, offset=np.zeros((len(weights), 1)))
 
 
 def step(
@@ -131,17 +135,29 @@ def meet(owner: int, inputs: Inputs) -> Iterator[Record]:
 
 
 def export(
-    owner: int, inputs: Inputs, *, accepted: list[bool], scale: float, bias: float
+    owner: int,
+    inputs: Inputs,
+    *,
+    accepted: list[bool],
+    scale: list[float],
+    bias: list[float],
+    labels: list[str] | None,
 ) -> Iterator[Record]:
     """The model times `scale`, plus `bias`, as a relation. Weights of zero are left out."""
-    weights = np.multiply(_best(inputs, accepted)["weights"][0], scale, dtype=np.float64)
-    biases = only(inputs, "share")["biases"]
-    weights[:biases] += bias
+    weights = _best(inputs, accepted)["weights"] * np.array(scale, np.float64)[:, None]
+    biases, names = only(inputs, "share")["biases"], only(inputs, "names")["names"]
+    weights[:, :biases] += np.array(bias)[:, None]
     kept = weights != 0
-    kept[:biases] = True
-    table = pa.table({"feature": only(inputs, "names")["names"], "weight": weights})
-    yield Record(owner, "model", 0, {"table": table if kept.all() else table.filter(kept)})
-    yield report(owner, weights=int(kept.sum()))
+    kept[:, :biases] = True
+    if labels:
+        rows, features = kept.nonzero()
+        columns = {"label": pa.array(labels, TEXT).take(rows), "feature": names.take(features)}
+        table = pa.table(columns | {"weight": weights[kept]})
+    else:
+        table = pa.table({"feature": names, "weight": weights[0]})
+        table = table if kept.all() else table.filter(kept[0])
+    yield Record(owner, "model", 0, {"table": table})
+    yield report(owner, weights=len(table))
 
 
 def _try(owner: int, inputs: Inputs, weights: Array, offset: Array) -> Iterator[Record]:

@@ -9,6 +9,7 @@ from hivemix_core.features.block import Block, BlockBuilder
 from hivemix_core.features.examples import ExampleReader, naming_rows
 from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import split_by_owner
+from hivemix_core.features.labels import LabelReader
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Outcomes, Target
 from hivemix_core.jit import NO_FLOATS, Array
@@ -64,6 +65,9 @@ def pack(
     if not last_pass:
         yield Record(shard, "block", 0, block._asdict())
         yield Record(shard, "outcomes", 0, outcomes._asdict())
+    if isinstance(reader.outcomes, LabelReader):
+        yield Record(shard, "found_labels", 0, reader.outcomes.payload())
+        facts["labels"] = reader.outcomes.totals(outcomes.positives)
     if row_ids:
         yield Record(shard, "row_ids", 0, {"ids": row_ids.array()})
     counts = _events_by_feature(block, outcomes, len(keys)) if counted else None

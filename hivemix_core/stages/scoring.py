@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hivemix_core import groups, members, metrics
+from hivemix_core import groups, label_scores, members, metrics
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.block import Block
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.keys import KeyIndex, keys_of, split_by_owner
+from hivemix_core.features.terms import TEXT
 from hivemix_core.jit import Array
-from hivemix_core.layouts import LINE, TEXT_LAYOUTS
+from hivemix_core.layouts import kept_column
 from hivemix_core.learners.passes import margins
 from hivemix_core.records import Inputs, Payload, Record, only, report
 from hivemix_core.stages.routes import paired, read_routes, weight_table
@@ -21,13 +22,20 @@ from hivemix_core.stages.routes import paired, read_routes, weight_table
 Answer = Callable[[Array], Payload]  # from the ids of an owner's features
 
 
-def load(part: int, inputs: Inputs, *, owners: int) -> Iterator[Record]:
-    """Send a part of a `(feature, weight)` relation, or of an ensemble's, to its owners."""
+def load(
+    part: int, inputs: Inputs, *, owners: int, labels: list[str] | None = None
+) -> Iterator[Record]:
+    """Send a part of a model's relation to its owners. `labels` become an ensemble's modelids."""
     table = pa.concat_tables(record.payload["table"] for record in inputs["model"])
     keys = keys_of(Cells(table, "feature").text())
     columns = {"keys": keys, "weights": table["weight"].to_numpy()}
     if "modelid" in table.column_names:
         columns["modelids"] = table["modelid"].to_numpy()
+    elif labels:
+        found = pc.index_in(Cells(table, "label").text(), pa.array(labels, TEXT))
+        if found.null_count:
+            raise HivemixError("the model has weights for a label that its settings do not list.")
+        columns["modelids"] = found.to_numpy()
     for owner, places in enumerate(split_by_owner(keys, owners)):
         yield Record(owner, "owned", part, {name: each[places] for name, each in columns.items()})
 
@@ -88,45 +96,43 @@ def score(
 
 
 def _margins(inputs: Inputs, ensemble: dict[str, Any] | None) -> Array:
+    if ensemble:
+        return members.mixed_margins(*block_and_lists(inputs), ensemble["models"], ensemble["mix"])
+    weights = paired(read_routes(inputs, "to_owners"), inputs["weights"], "weights")
+    return margins(Block(**only(inputs, "block")), weight_table(weights))
+
+
+def block_and_lists(inputs: Inputs) -> tuple[Block, members.Lists]:
     block, routes = Block(**only(inputs, "block")), read_routes(inputs, "to_owners")
-    if not ensemble:
-        return margins(block, weight_table(paired(routes, inputs["weights"], "weights")))
     messages = list(inputs["weights"])
     places = [route for route, _ in paired(routes, messages, "counts")]
     answers = {message.part: message.payload for message in messages}
-    lists = members.lists_from(places, [answers[owner] for owner in routes])
-    return members.mixed_margins(block, lists, ensemble["models"], ensemble["mix"])
+    return block, members.lists_from(places, [answers[owner] for owner in routes])
 
 
 def attach(shard: int, inputs: Inputs, *, layout: str, keep: list[str]) -> Iterator[Record]:
     """Put the predictions beside the rows that they are for."""
-    scores, done = only(inputs, "margins")["margins"], 0
+    scored, done = only(inputs, "margins"), 0
     for record in inputs["rows"]:
-        count = len(record.payload["ids"])
-        table = with_predictions(record.payload["table"], layout, keep, scores[done : done + count])
+        rows, ids = record.payload["table"], record.payload["ids"]
+        table = with_predictions(rows, ids, layout, keep, scored, done)
         yield Record(shard, "predictions", record.part, {"table": table})
-        done += count
+        done += len(ids)
     yield report(shard, rows=done)
 
 
-def with_predictions(rows: pa.Table, layout: str, keep: Sequence[str], scores: Array) -> pa.Table:
-    columns = {name: _kept(rows, layout, name) for name in keep}
+def with_predictions(
+    rows: pa.Table, ids: Array, layout: str, keep: Sequence[str], scored: Payload, start: int
+) -> pa.Table:
+    """`scored` is a record of kind `margins`, in which these rows begin at `start`."""
+    columns = {name: kept_column(rows, layout, name, ids) for name in keep}
+    if "actual" in scored:
+        actual = scored["actual"].slice(start, len(ids))
+        return pa.table(columns | dict(zip(actual.column_names, actual.columns, strict=True)))
+    scores = scored["margins"][start : start + len(ids)]
+    if "names" in scored:
+        return pa.table(columns | label_scores.columns_of(scores, scored["task"], scored["names"]))
     return pa.table(columns | {"prediction": metrics.probabilities(scores)})
-
-
-def _kept(rows: pa.Table, layout: str, name: str) -> pa.ChunkedArray:
-    if layout == "vw" and name == "tag":
-        from hivemix_core.features.sparse_text import vw_tags
-
-        return vw_tags(rows[LINE])
-    if layout in TEXT_LAYOUTS and name == LINE:
-        return pc.replace_substring_regex(rows[LINE], r"(?s)[\r\n].*", "")
-    if layout != "table":
-        raise HivemixError(
-            f"cannot keep {name!r}: only tables have columns. Text has a 'line', and VW text a "
-            "'tag'."
-        )
-    return rows[name]
 
 
 _TALLY = ("scores", "positives", "negatives")

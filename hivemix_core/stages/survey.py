@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.errors import BadValueError, HivemixError
 from hivemix_core.features.block import BlockBuilder
+from hivemix_core.features.cells import Cells
 from hivemix_core.features.examples import ExampleReader, naming_rows
 from hivemix_core.features.feature_arrays import array_type
 from hivemix_core.features.inference import infer_recipe, namespace_recipe
+from hivemix_core.features.labels import LabelReader, evident_task
 from hivemix_core.features.recipe import Recipe, Roles
 from hivemix_core.features.targets import Target
+from hivemix_core.layouts import TEXT_LAYOUTS
 from hivemix_core.learners.sgd import row_size
 from hivemix_core.records import Inputs, Record, report
 
@@ -36,7 +40,14 @@ def survey(
             chosen = infer_recipe(table, Roles(**roles), wanted.columns())
         else:
             chosen = namespace_recipe(table, Roles(**roles)) if layout == "vw" else Recipe()
-        pieces, outcomes = ExampleReader(layout, chosen, wanted).read(table)
+        reader = ExampleReader(layout, chosen, wanted)
+        try:
+            pieces, outcomes = reader.read(table)
+        except HivemixError as error:
+            if recipe or not wanted or wanted.task or wanted.clicks:
+                raise
+            wanted = _other_task(wanted, reader.label_cells(table), layout, error)
+            pieces, outcomes = (reader := ExampleReader(layout, chosen, wanted)).read(table)
     builder = BlockBuilder(len(table), keep_names=False)
     builder.add(pieces)
     block = builder.block()
@@ -46,6 +57,8 @@ def survey(
     yield report(
         key,
         recipe=chosen.to_plain(),
+        target=wanted and wanted.to_plain(),
+        labels=reader.outcomes.count() if isinstance(reader.outcomes, LabelReader) else 0,
         rows=len(table),
         terms=len(block.ids),
         features=len(occurrences),
@@ -55,3 +68,13 @@ def survey(
         typical_value=float(np.quantile(sizes, 0.75)) if len(sizes) else 1.0,
         **(outcomes.totals() if outcomes else {}),
     )
+
+
+def _other_task(target: Target, labels: Cells, layout: str, error: HivemixError) -> Target:
+    """Labels that are not binary are the `error`, unless they are plainly something else."""
+    if evident := evident_task(target, labels, layout in TEXT_LAYOUTS):
+        return evident
+    if isinstance(error, BadValueError) and error.column == labels.name:
+        advice = "For other labels, give --task multiclass or --task multilabel."
+        raise BadValueError(error.row, error.column, f"{error.problem} {advice}") from None
+    raise error

@@ -1,5 +1,6 @@
 """The default method: L-BFGS on the exact summed gradient, after a search for `l2`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _EPOCHS_FOR_A_SEARCH = 10
 _TINY_EVENTS, _TINY_RARER_EVENTS = 100, 10  # too few to hold any out
 _SMALL_TERMS = 2_000_000  # a held-out estimate then costs next to nothing
 _SEARCH_TOLERANCE = 1e-4
+_FOLD_TOLERANCE = 1e-8  # as fine as float32 can go
 _PATIENCE = 5  # steps that do no better on the validation rows
 _OWNER_STATE = ["share", "to_shards", "to_judges", "best", "tried"]
 
@@ -34,6 +36,7 @@ def plan(work: Workspace, state: State) -> None:
         return
     events = packed.positive_events + packed.negative_events
     rarer = min(packed.positive_events, packed.negative_events)
+    rarer = state.labels.rarer_events() if state.labels else rarer
     tiny = events < _TINY_EVENTS or rarer < _TINY_RARER_EVENTS
     scale = l2_search.unit(packed.typical_value, state.sgd["typical_weight"])
     if options.learner == "hinge":  # it bends more sharply, and its weights are smaller
@@ -42,7 +45,7 @@ def plan(work: Workspace, state: State) -> None:
     candidates = []
     if options.l2 is not None:
         state.l2, state.l2_source = options.l2, "given"
-        cheap = not options.epochs and packed.terms <= _SMALL_TERMS
+        cheap = not options.epochs and packed.terms * state.width <= _SMALL_TERMS
         to_calibrate = options.learner != "logistic" and not hurried
         if (cheap or to_calibrate) and not (tiny or state.watch):
             candidates = [options.l2]
@@ -56,12 +59,16 @@ def plan(work: Workspace, state: State) -> None:
         state.search.constant_logloss = state.validation["constant_logloss"]
         state.restart = _first_models(state, len(candidates), afresh=False)
     elif candidates:
-        folds = l2_search.choose_folds(rarer, packed.features * len(candidates))
+        folds = l2_search.choose_folds(rarer, packed.features * state.width * len(candidates))
+        if state.labels and options.learner != "logistic":  # a rare label's scale needs every row
+            folds = FOLDS
+        if state.labels and state.labels.task == "multilabel":
+            events *= state.width
         state.search = Search(candidates, folds, held_events=events * folds / FOLDS)
         # The first epoch's weights have seen the held-out rows, so these models start afresh.
         state.restart = _first_models(state, folds * len(candidates), afresh=True)
     else:
-        state.restart = _first_models(state, 1, afresh=False)
+        state.restart = _first_models(state, 1, afresh=bool(state.labels))
 
 
 def epoch(work: Workspace, state: State) -> None:
@@ -79,9 +86,15 @@ def epoch(work: Workspace, state: State) -> None:
         if out_of_time or _converged(state, _SEARCH_TOLERANCE)[search.contenders()].all():
             _end_round(work, state, search, out_of_time)
         return
-    mean = loss[0] / packed.mass if descent.accepted[0] else state.last_loss
-    state.record("lbfgs", mean, objective=descent.objective[0] / packed.mass)
-    tolerance = _tolerance(packed)
+    state.losses = np.where(descent.accepted, loss, state.losses or loss).tolist()
+    (mean,), (objective,) = (
+        state.by_model(np.array(state.losses)),
+        state.by_model(descent.objective),
+    )
+    state.record("lbfgs", mean / packed.mass, objective=objective / packed.mass)
+    if state.validation["kind"] == "training":
+        state.validation["logloss"] = state.last_loss
+    tolerance = _tolerance(state)
     state.converged = bool(_converged(state, tolerance)[0])
     exhausted = _converged(state, min(tolerance, 1e-10))[0]  # given epochs are used if they can be
     stop = exhausted if state.options.epochs else state.converged
@@ -91,13 +104,39 @@ def epoch(work: Workspace, state: State) -> None:
         state.done = state.more["stopped_early"] = True
     if state.done and state.options.learner != "logistic" and not state.calibration:
         best, accepted, bias = state.chosen()
-        calibrate(work, state, best, 0, accepted=accepted, blend=[[1.0]], bias=[bias], dtype="f8")
+        calibrate(work, state, best, 0, accepted=accepted, blend=[[1.0]], bias=bias, dtype="f8")
+
+
+def fit_folds(work: Workspace, state: State, folds: int) -> Iterator[float]:
+    """Fit a model without each fold, with the chosen `l2`, and send them to the shards.
+
+    They start afresh, since the model has seen every row. Yields each pass's held-out loss.
+    """
+    assert state.l2 is not None
+    state.search, state.watch = Search([state.l2], folds, held_events=0), None
+    work.drop("to_judges")
+    _hold_out(work, state, state.search, of=folds)
+    state.restart = _first_models(state, folds, afresh=True)
+    for _ in range(state.options.epochs or _MOST_EPOCHS):
+        work.sweep()
+        _, held_loss = _descend(work, state)
+        state.record("search", loss := state.by_model(held_loss).sum() / state.packed.mass)
+        yield loss
+        if _converged(state, max(_tolerance(state), _FOLD_TOLERANCE)).all():
+            break
+    models = _blended(state, np.eye(folds).tolist())
+    reads = ["best", "tried", "share", "to_shards"]
+    work.run("spread", reads=reads, accepted=state.accepted(), dtype="f4", **models)
 
 
 def _first_models(state: State, count: int, afresh: bool) -> dict[str, Any]:
     """The parameters of `spread`, for the first epoch's weights or for none."""
     options, packed = state.options, state.packed
     share = 0.0 if afresh or options.l1 else 1.0  # few of SGD's weights are zero
+    if state.labels:
+        rates, margins = state.labels.rates(), state.labels.base_margins()
+        biases = (2 * rates - 1 if options.learner == "hinge" else margins).tolist()
+        return {"blend": [[0.0]] * count, "bias": biases * count, "labels": state.width}
     bias = 0.0 if options.start else (1 - share) * packed.bias
     if options.learner == "hinge":  # whose best margin is 2p - 1: take its tangent at the base rate
         share *= 2 * _variance(packed)
@@ -112,11 +151,11 @@ def _variance(packed: Packed) -> float:
 def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
     """One pass. Returns each model's summed loss, on fitted and on held-out or validation rows."""
     packed, search, first = state.packed, state.search, state.restart is not None
-    l2 = search.candidates * search.folds if search else [state.l2]
+    l2 = np.repeat(search.candidates * search.folds if search else [state.l2], state.width).tolist()
     options, folds = state.options, search.folds if search and not state.watch else 0
     l1 = options.l1 or 0.0
     if state.restart:
-        dtype = "float64" if _tolerance(packed) < 1e-10 and not search else "float32"
+        dtype = "float64" if _tolerance(state) < 1e-10 and not search else "float32"
         reads = [*_OWNER_STATE, "start"]
         work.run("spread", reads=reads, accepted=state.accepted(), dtype=dtype, **state.restart)
         work.set("pairs", [])
@@ -126,17 +165,22 @@ def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
             "step", reads=[*_OWNER_STATE, "frame", "pairs"], l1=l1, **state.descent.next_step()
         )
 
+    how: dict[str, Any] = {"learner": options.learner}
+    if state.labels:
+        how = {"learner": "softmax"} if state.labels.task == "multiclass" else how
+        how["labels"] = state.width
     shards = work.run(
-        "gradient",
-        reads=["block", "to_owners", "folds" if folds else "outcomes"],
+        "label_gradient" if state.labels else "gradient",
+        reads=["block", "to_owners", "label_sets", "folds" if folds else "outcomes"],
         uses_up=["weights"],
-        learner=options.learner,
         seed=options.seed,
         folds=folds,
         moments=first,
+        **how,
     )
     check_count("gradient", "rows", total(shards, "rows"), packed.rows)
-    if first and options.learner == "ranking" and not np.all(total(shards, "loss")):
+    loss, held_loss = total(shards, "loss"), total(shards, "held_loss")
+    if first and options.learner == "ranking" and not np.all(state.by_model(loss)):
         raise HivemixError(
             "no shard has both a positive and a negative to rank. Use fewer --shards."
         )
@@ -152,7 +196,10 @@ def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
     )
     check_count("sum", "owners", len(owners), packed.owners)
     products = {name: total(owners, name) for name in owners[0]}
-    objective = total(shards, "loss") + products["penalty"]
+    if labels := state.labels:
+        loss, held_loss = labels.joined(loss), labels.joined(held_loss)
+        products |= {name: labels.joined(products[name]) for name in products if name != "offset"}
+    objective = loss + products["penalty"]
     if first:
         if not np.isfinite(objective + products["gradient_norm"]).all():
             raise HivemixError("the gradient overflowed. Scale down the values or the row weights.")
@@ -162,17 +209,28 @@ def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
         memory = _memory(packed.features * len(l2))
         state.descent.observe(objective, products, memory)
         work.set("pairs", [*work.relations["pairs"], *work.relations.pop("pair")][-memory:])
-    if state.watch:
-        return total(shards, "loss"), validation.judge(work, state, options.learner)
-    return total(shards, "loss"), total(shards, "held_loss")
+    return loss, validation.judge(work, state, options.learner) if state.watch else held_loss
 
 
-def _hold_out(work: Workspace, state: State, search: Search) -> None:
+def _hold_out(work: Workspace, state: State, search: Search, of: int | None = None) -> None:
+    """The search's folds are the first `of` so many. Without that, a row's events may part."""
     packed, seed = state.packed, state.options.seed
-    reports = work.run("hold_out", reads=["outcomes", "row_ids"], seed=seed, folds=search.folds)
+    of = of or (FOLDS if state.options.group else None)
+    reports = work.run(
+        "hold_out",
+        reads=["outcomes", "group_ids" if state.options.group else "row_ids"],
+        seed=seed,
+        folds=search.folds,
+        by_row=of and {"count": of, "groups": state.groups},
+    )
     check_count("hold-out", "rows", total(reports, "rows"), packed.rows)
     held = list(zip(total(reports, "positives"), total(reports, "negatives"), strict=True))
     search.held_mass = float(np.sum(held))
+    if sum(map(any, held)) < 2 and search.held_mass >= packed.mass * (1 - 1e-9):
+        raise HivemixError("there are too few rows or groups to hold some out and fit the rest.")
+    if state.labels:
+        search.constant_logloss = state.constant_logloss
+        return
     for positives, negatives in filter(any, held):
         share = (positives + negatives) / search.held_mass
         rate = (packed.positives - positives) / (packed.mass - positives - negatives)
@@ -205,21 +263,23 @@ def _conclude_hold_out(
 
 
 def _blended(state: State, blend: list[list[float]]) -> dict[str, Any]:
-    return {"blend": blend, "bias": np.dot(blend, state.bias_due()).tolist()}
+    bias = np.dot(blend, np.reshape(state.bias_due(), (-1, state.width)))
+    return {"blend": blend, "bias": bias.ravel().tolist(), "labels": state.width}
 
 
 def _converged(state: State, tolerance: float) -> Array:
     """For each model. On separable data the objective nears zero, and stops being the yardstick."""
     packed, descent = state.packed, state.descent
     assert descent
-    floor = packed.mass * constant_log_loss(packed.positives, packed.negatives) / 100
-    return descent.promises.max(axis=0) <= tolerance * descent.objective.clip(floor)
+    floor = packed.mass * state.constant_logloss / 100
+    promised, objective = map(state.by_model, (descent.promises.max(axis=0), descent.objective))
+    return promised <= tolerance * objective.clip(floor)
 
 
-def _tolerance(packed: Packed) -> float:
+def _tolerance(state: State) -> float:
     """The share of the objective still worth gaining. Cheap passes can afford a smaller one."""
     terms, tolerances = np.log([(3e3, 3e4, 1e6, 2e7), (1e-20, 1e-8, 1e-7, 1e-4)])
-    return float(np.exp(np.interp(np.log(packed.terms + 1), terms, tolerances)))
+    return float(np.exp(np.interp(np.log(state.packed.terms * state.width + 1), terms, tolerances)))
 
 
 def _memory(weights: int) -> int:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from hivemix_core.errors import HivemixError
 from orchestrator import packing
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset
-from orchestrator.options import Options
 from orchestrator.progress import Progress
 from orchestrator.state import SAME_WEIGHTS, Counts, Setup, State
 from orchestrator.support import PREDICTION_MIXES
@@ -18,7 +19,7 @@ _SHARD_STATE = ["block", "outcomes", "to_owners"]
 
 
 def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress) -> Reports:
-    options, at_once = setup.options, _learns_as_it_packs(setup.options)
+    options, at_once = setup.options, _learns_as_it_packs(setup)
     if setup.start is not None:
         work.set("model", [relation_of(setup.start, work.engine)])
         work.run("bequeath", uses_up=["model"], owners=setup.owners, shift=-options.shift)
@@ -36,18 +37,27 @@ def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress)
         counted=bool(options.min_count),
         sample=options.sample_negatives and [options.sample_negatives, options.seed],
         **setup.reading,
+        **({"stage": "pack_identified", **setup.identifying} if setup.identifying else {}),
     )
     return [report | {"rows": report["packed_rows"]} for report in shards]
 
 
 def first_epoch(work: Workspace, setup: Setup, shards: Reports) -> tuple[float, Counts]:
     sizes = total(shards, "rows"), setup.shards * setup.owners
-    if not _learns_as_it_packs(setup.options):
+    if not _learns_as_it_packs(setup):
         counts = _own(work, setup, sizes[0], setup.bias)
         return _sgd_epoch(work, setup.sgd, setup.mix, *sizes), counts
     mixed = work.run("mix", uses_up=["keys", "updates"], rule=setup.mix, bias=setup.bias)
     _check_mix(mixed, sizes[1], epoch=1)
     return total(shards, "loss"), {"features": total(mixed, "features")}
+
+
+def settle_labels(work: Workspace, setup: Setup, shards: Reports, names: list[str]) -> Counts:
+    """In place of the first epoch, for many labels."""
+    rows = total(shards, "rows")
+    named = work.run("name_labels", uses_up=["found_labels"], names=names)
+    check_count("name-labels", "rows", total(named, "rows"), rows)
+    return _own(work, setup, rows, 0.0)
 
 
 def later_epoch(work: Workspace, state: State) -> float:
@@ -74,33 +84,42 @@ def bag(work: Workspace, setup: Setup, shards: Reports) -> tuple[Reports, Counts
 def export(work: Workspace, state: State) -> int:
     if state.options.mix in PREDICTION_MIXES:
         return state.counts["weights"]
-    best, accepted, bias = state.chosen()
-    link = state.calibration or {"scale": 1, "offset": state.options.shift}
-    scale, bias = link["scale"], link["scale"] * bias + link["offset"]
-    reads = ["names", "share", *best]
-    owners = work.run("export", reads=reads, accepted=accepted, scale=scale, bias=bias)
+    best, accepted, due = state.chosen()
+    scale = np.broadcast_to(state.link["scale"], state.width)
+    bias = scale * due + state.link["offset"]
+    how: dict[str, Any] = {"accepted": accepted, "scale": scale.tolist(), "bias": bias.tolist()}
+    labels = state.labels and state.labels.names
+    owners = work.run("export", reads=["names", "share", *best], labels=labels, **how)
     check_count("export", "owners", len(owners), state.packed.owners)
     return total(owners, "weights")
 
 
 def describe(work: Workspace, setup: Setup) -> Iterator[str]:
     options, first = setup.options, [f"pack ({setup.shards:,} shards)"]
-    if not _learns_as_it_packs(options):
+    if not _learns_as_it_packs(setup):
         first += ["own", *["prune"] * bool(options.min_count)]
         first.append("bag" if options.method == "bagging" else "spread, learn")
     mix = "export_members" if setup.mix in PREDICTION_MIXES else "mix"
     yield f"-- The packed plan has no script to read. On {work.engine.name}, it runs these stages:"
-    yield f"--   epoch 1: {', '.join(first)}, {mix} ({setup.owners:,} owners)"
+    if setup.task == "binary":
+        yield f"--   epoch 1: {', '.join(first)}, {mix} ({setup.owners:,} owners)"
+    else:
+        steps = [first[0], "name_labels", *first[1:-1], "spread, gradient, sum_up"]
+        yield f"--   epoch 1: {', '.join(steps)} ({setup.owners:,} owners)"
     if options.epochs != 1 and options.method != "bagging":
         later = "spread, learn, mix" if options.method == "ipm" else "step, gradient, sum_up"
         yield f"--   each later epoch: {later}{', judge' * options.validation}"
     if mix == "mix":
         yield "--   last: export"
+    if options.oof:
+        yield "--   for --oof: hold_out, the later epochs again, predict_held, put_in_order"
 
 
-def _learns_as_it_packs(options: Options) -> bool:
-    """Otherwise the owners must first settle the features, or their weights."""
-    return not (options.method == "bagging" or options.start or options.min_count)
+def _learns_as_it_packs(setup: Setup) -> bool:
+    """Otherwise the features, their weights or the labels must first be settled."""
+    options = setup.options
+    settled = not (options.method == "bagging" or options.start or options.min_count)
+    return settled and setup.task == "binary"
 
 
 def _own(work: Workspace, setup: Setup, rows: int, bias: float) -> Counts:

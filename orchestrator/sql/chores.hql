@@ -65,3 +65,22 @@ FROM ${model};
 -- A model that lacks the feature counts as 0 in the mean.
 SELECT feature, sum(weight) / ${models} AS mean FROM ${model} WHERE feature <> '(bias)'
 GROUP BY feature ORDER BY abs(mean) DESC LIMIT ${count};
+
+-- name: all_weights_of_labels
+SELECT label, feature, weight FROM ${model};
+
+-- name: weight_counts_of_labels
+SELECT
+  count(*),
+  count(DISTINCT if(
+    abs(weight) < 1e308D, concat(CAST(length(label) AS STRING), ' ', label, feature), NULL
+  )),
+  count(if(feature = '(bias)', 1, NULL))
+FROM ${model};
+
+-- name: bias_of_labels
+SELECT label, weight FROM ${model} WHERE feature = '(bias)';
+
+-- name: strongest_of_labels
+SELECT label, feature, weight FROM ${model} WHERE feature <> '(bias)'
+ORDER BY abs(weight) DESC LIMIT ${count};

@@ -8,7 +8,7 @@ hivemix_terms AS (
 ${terms}
 ),
 ${scores}
-SELECT ${kept}, m.prediction
+SELECT ${kept}, ${predictions}
 FROM ${rows} s
 LEFT JOIN hivemix_scores m ON m.row_key = ${row_key}
 
@@ -40,6 +40,45 @@ hivemix_scores AS (
   FROM hivemix_members
   GROUP BY row_key
 )
+
+-- name: label_scores
+-- The features that no label has form a group with no label and no margin.
+hivemix_margins AS (
+  SELECT
+    t.row_key,
+    m.label,
+    count(*) - count(t.amount) AS faults,
+    sum(m.weight * t.amount) / nullif(sum(t.copies), 0) AS margin
+  FROM hivemix_terms t
+  LEFT JOIN ${model} m ON m.feature = t.feature
+  GROUP BY t.row_key, m.label
+),
+hivemix_chances AS (
+  SELECT row_key, label, faults, ${chance} AS chance FROM hivemix_margins
+),
+hivemix_scores AS (
+  SELECT
+    row_key,
+${columns}
+  FROM hivemix_chances
+  GROUP BY row_key
+  HAVING sum(faults) = 0
+)
+
+-- name: chance_multilabel
+1 / (1 + exp(-margin))
+
+-- name: chance_multiclass
+exp(margin - max(margin) OVER (PARTITION BY row_key))
+
+-- name: column_multilabel
+max(if(label = ${label}, chance, NULL)) AS ${alias}
+
+-- name: column_multiclass
+max(if(label = ${label}, chance, NULL)) / sum(chance) AS ${alias}
+
+-- name: label_prediction
+m.${alias} AS ${name}
 
 -- name: mix_avg
 avg(chance)

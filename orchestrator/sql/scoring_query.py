@@ -42,22 +42,37 @@ def scoring_query(
     layers, source = sql.layers(table, row_key)
     selects = [_single_terms(sql, [term for term in terms if not term.items], source)]
     selects += [_array_terms(sql, term, source) for term in terms if term.items]
+    scores, predictions = _scores(sql, model, settings)
     return sql(
         "query",
         layers=layers,
         terms=joined((Sql(f"  {select.text}") for select in selects), "\n  UNION ALL\n"),
-        scores=_scores(sql, model, settings.get("ensemble")),
+        scores=scores,
+        predictions=predictions,
         kept=[_of_the_table(sql, name) for name in keep] or Sql("s.*"),
         rows=sql("rows", table=table),
         row_key=row_key,
     ).text
 
 
-def _scores(sql: Draft, model: Name | Path, ensemble: dict[str, Any] | None) -> Sql:
+def _scores(sql: Draft, model: Name | Path, settings: dict[str, Any]) -> tuple[Sql, Sql]:
+    """The table `hivemix_scores`, and the columns to take from it."""
     weights = model if isinstance(model, Name) else _model_file(sql, model)
-    if ensemble:
-        return sql("ensemble_scores", model=weights, mix=sql(f"mix_{ensemble['mix']}"))
-    return sql("scores", model=weights)
+    if "labels" in settings:
+        return _label_scores(sql, weights, **settings["labels"])
+    if ensemble := settings.get("ensemble"):
+        scores = sql("ensemble_scores", model=weights, mix=sql(f"mix_{ensemble['mix']}"))
+    else:
+        scores = sql("scores", model=weights)
+    return scores, Sql("m.prediction")
+
+
+def _label_scores(sql: Draft, weights: Name | Sql, task: str, names: list[str]) -> tuple[Sql, Sql]:
+    aliases = {name: sql.fresh("chance") for name in names}
+    columns = (sql(f"column_{task}", label=name, alias=alias) for name, alias in aliases.items())
+    taken = (sql("label_prediction", alias=alias, name=column(n)) for n, alias in aliases.items())
+    pieces = {"chance": sql(f"chance_{task}"), "columns": joined(columns, ",\n", 4)}
+    return sql("label_scores", model=weights, **pieces), joined(taken, ", ")
 
 
 def _terms(sql: Draft, settings: dict[str, Any], features: str, fix: dict[str, str]) -> list[Term]:

@@ -12,6 +12,7 @@ from hivemix_core import dealing
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.formats.staging import StagedRows
 from hivemix_core.jit import Array
+from hivemix_core.label_scores import rows_at_once
 from hivemix_core.records import Record
 from hivemix_core.stages.scoring import with_predictions
 from orchestrator.engines.base import Dataset
@@ -74,14 +75,16 @@ class LocalDataset(Dataset):
     def _predictions(self, margins: str, keep: Sequence[str]) -> Iterator[Record]:
         row = 0
         for record in self._engine.collect(margins):
-            scores = record.payload["margins"]
-            for start in range(0, len(scores), _OUTPUT_ROWS):
-                some = scores[start : start + _OUTPUT_ROWS]
-                table = pa.concat_tables(self._staged.slices(row, row + len(some)))
-                payload = {"table": with_predictions(table, self.layout, keep, some)}
-                yield Record(0, "predictions", row, payload)
-                row += len(some)
-                self._progress.advance(len(some))
+            scored = record.payload
+            count, *columns = scored["actual" if "actual" in scored else "margins"].shape
+            step = rows_at_once(*columns) if columns else _OUTPUT_ROWS
+            for start in range(0, count, step):
+                ids = np.arange(row, row + min(step, count - start))
+                rows = pa.concat_tables(self._staged.slices(row, row + len(ids)))
+                table = with_predictions(rows, ids, self.layout, keep, scored, start)
+                yield Record(0, "predictions", row, {"table": table})
+                row += len(ids)
+                self._progress.advance(len(ids))
 
 
 @dataclass(frozen=True)

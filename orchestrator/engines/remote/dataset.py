@@ -46,7 +46,8 @@ class StoredDataset(Dataset):
 
     def predictions(self, margins: str, shards: int, keep: Sequence[str]) -> str:
         engine, size = self._engine, self._engine.size_of(self._stored)
-        columns = list(keep) if self.layout == "table" else self.columns
+        real = [name for name in keep if name in self.columns]
+        columns = real if self.layout == "table" else self.columns
         rows = self._reworked(shards, size, columns, deal=[self.rows, shards, None])
         try:
             outputs = engine.run("attach", {"layout": self.layout, "keep": keep}, [margins, rows])
