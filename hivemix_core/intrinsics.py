@@ -121,14 +121,15 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 @intrinsic
-def power_of_two(_: Any, exponent: Any) -> Any:
-    """2.0 ** exponent, for a whole exponent from -1022 to 1023."""
+def power_of_two(_: Any, exponent: Any, like: Any) -> Any:
+    """2.0 ** exponent as a number of the type of `like`, which must be able to hold it."""
+    whole, bias, digits = (_I64, 1023, 52) if like == types.float64 else (_I32, 127, 23)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.shl(builder.sext(builder.add(args[0], _I32(1023)), _I64), _I64(52))
-        return builder.bitcast(bits, ir.DoubleType())
+        bits = builder.shl(builder.sext(builder.add(args[0], _I32(bias)), whole), whole(digits))
+        return builder.bitcast(bits, args[1].type)
 
-    return types.float64(types.int32), generate
+    return like(types.int32, like), generate
 
 
 @intrinsic

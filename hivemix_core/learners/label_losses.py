@@ -6,7 +6,16 @@ import numpy as np
 from numba import uint64
 
 from hivemix_core.features.labels import LabelSets
-from hivemix_core.jit import Array, Floats, Ids, Offsets, OutDoubles, OutReals, helper, kernel
+from hivemix_core.jit import (
+    Array,
+    Floats,
+    Ids,
+    Offsets,
+    OutDoubles,
+    OutReals,
+    helper,
+    kernel,
+)
 from hivemix_core.learners import losses
 from hivemix_core.learners.passes import GRADIENT, Masses
 
@@ -25,10 +34,10 @@ def derive(
 
     Returns two rows: each margin's summed loss under the row weights `fitted`, and under `judged`.
     """
-    totals, scratch = np.zeros((2, math.prod(shape))), np.zeros(shape[1])
+    totals = np.zeros((2, math.prod(shape)))
     rows = margins, *sets, fitted, judged, what == GRADIENT
     if loss == "softmax":
-        _derive_classes(*rows, scratch, *totals)
+        _derive_classes(*rows, np.empty(shape[1]), *totals)
     elif loss == "ranking":
         from hivemix_core.learners.ranking import derive as derive_ranking
 
@@ -40,29 +49,18 @@ def derive(
             totals[:, columns] = derive_ranking(of_label, what, sides[0], to_judge, seed)
             margins[:, columns] = of_label
     else:
-        _derive_labels(*rows, loss == "hinge", scratch, *totals)
+        _derive_labels(*rows, loss == "hinge", shape[1], np.empty_like(margins[:1]), *totals)
     return totals
 
 
 @helper
-def _derive_row(
-    margins: Array,
-    marks: Array,
-    weight: float,
-    judged_weight: float,
-    slopes: bool,
-    hinge: bool,
-    fitted: Array,
-    judged: Array,
+def _note(
+    seen: losses.Outlook, k: int, margins: Array, marks: Array, weight: float, slopes: bool
 ) -> None:
-    for k in range(uint64(len(marks))):
-        margin, yes = np.float64(margins[k]), marks[k]
-        seen = losses.hinge(margin) if hinge else losses.logistic(margin)
-        loss = losses.loss(seen, yes, 1 - yes)
-        fitted[k] += weight * loss
-        judged[k] += judged_weight * loss
-        slope, curvature = losses.slope(seen, yes, 1 - yes), losses.curvature(seen, yes, 1 - yes)
-        margins[k] = weight * (slope if slopes else curvature)
+    """The margin becomes the slope or the curvature, and the mark becomes the loss."""
+    yes, no = marks[k], np.float32(1) - marks[k]
+    slope, curvature = losses.slope(seen, yes, no), losses.curvature(seen, yes, no)
+    margins[k], marks[k] = weight * (slope if slopes else curvature), losses.loss(seen, yes, no)
 
 
 @kernel
@@ -74,21 +72,30 @@ def _derive_labels(
     judged_weights: Floats,
     slopes: bool,
     hinge: bool,
-    marks: OutDoubles,
+    labels: int,
+    scratch: OutReals,
     fitted: OutDoubles,
     judged: OutDoubles,
 ) -> None:
+    marks = scratch[0]
     for row in range(len(margins)):
-        masses = np.float64(weights[row]), np.float64(judged_weights[row])
-        for label in ids[starts[row] : starts[row + 1]]:
-            marks[label] = 1
-        for first in range(0, len(fitted), len(marks)):
-            some, totals = margins[row, first:], (fitted[first:], judged[first:])
-            if hinge:  # spelled out, so that each loop has one loss and runs in vector registers
-                _derive_row(some, marks, *masses, slopes, True, *totals)
-            else:
-                _derive_row(some, marks, *masses, slopes, False, *totals)
+        some, weight, judged_weight = margins[row], weights[row], judged_weights[row]
         marks[:] = 0
+        for label in ids[starts[row] : starts[row + 1]]:
+            marks[label::labels] = 1
+        # Spelled out, so that each loop has one loss and runs in vector registers.
+        if hinge:
+            for k in range(len(some)):
+                _note(losses.hinge(some[k]), k, some, marks, weight, slopes)
+        elif margins.itemsize == 4:
+            for k in range(len(some)):
+                _note(losses.logistic_to(some[k], losses.SINGLE), k, some, marks, weight, slopes)
+        else:
+            for k in range(len(some)):
+                _note(losses.logistic(some[k]), k, some, marks, weight, slopes)
+        for k in range(len(fitted)):
+            fitted[k] += weight * np.float64(marks[k])
+            judged[k] += judged_weight * np.float64(marks[k])
 
 
 @kernel
@@ -112,7 +119,7 @@ def _derive_classes(
             for margin in some:
                 top = max(top, np.float64(margin))
             for k in range(uint64(len(odds))):
-                odds[k] = losses.decay(top - some[k])
+                odds[k] = losses.decay(top - some[k], losses.DOUBLE)
                 total += odds[k]
             loss = math.log(total) + (top - some[own])
             fitted[first + own] += weight * loss

@@ -1,16 +1,34 @@
 """The losses of one row. A row is `positives` events that happened and `negatives` that did not."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hivemix_core.intrinsics import power_of_two
-from hivemix_core.jit import Array, helper
+from hivemix_core.jit import helper
 
-# Series good to 14 digits. Unlike calls to the C library, they run four rows at once.
-_EXP = np.array([1 / math.factorial(n) for n in range(12)])
-_ATANH = np.array([1 / (2 * n + 1) for n in range(14)])
 _LOG_2 = math.log(2)
+
+
+class Precision(NamedTuple):
+    """Series in place of calls to the C library, so that several rows run at once.
+
+    They must be tuples: the compiler then knows their lengths, and leaves no inner loop.
+    """
+
+    exp: tuple[float, ...]
+    atanh: tuple[float, ...]
+    largest: float  # margin whose exponential is still finite
+
+
+def _precision(real: Any, exp_terms: int, atanh_terms: int, largest: float) -> Precision:
+    exp = tuple(real(1 / math.factorial(n)) for n in range(exp_terms))
+    return Precision(exp, tuple(real(1 / (2 * n + 1)) for n in range(atanh_terms)), real(largest))
+
+
+DOUBLE = _precision(np.float64, 12, 14, 700)  # good to 14 digits
+SINGLE = _precision(np.float32, 8, 8, 80)
 
 LOGISTIC, HINGE = range(2)
 
@@ -21,30 +39,39 @@ and the curvature. For the logistic loss, each side pulls with the chance of the
 
 
 @helper
-def _series(coefficients: Array, x: float) -> float:
-    even = odd = 0.0  # two chains of multiplications, each half as long
-    for i in range(len(coefficients) - 2, -1, -2):
+def _series(coefficients: tuple[float, ...], x: float) -> float:
+    even, odd = coefficients[-2:]  # two chains of multiplications, each half as long
+    for i in range(len(coefficients) - 4, -1, -2):
         even, odd = even * (x * x) + coefficients[i], odd * (x * x) + coefficients[i + 1]
     return even + odd * x
 
 
 @helper
-def decay(size: float) -> float:
+def decay(size: float, precision: Precision) -> float:
     """exp(-size), for a size from 0 up."""
-    size = size if size < 700 else 700.0
-    halvings = np.int32(size * (1 / _LOG_2) + 0.5)
-    return _series(_EXP, halvings * _LOG_2 - size) * power_of_two(-halvings)
+    real = type(precision.largest)
+    size = real(size) if size < precision.largest else precision.largest
+    halvings = np.int32(size * real(1 / _LOG_2) + real(0.5))
+    rest = real(halvings) * real(_LOG_2) - size
+    return _series(precision.exp, rest) * power_of_two(-halvings, rest)
 
 
 @helper
 def logistic(margin: float) -> Outlook:
+    return logistic_to(margin, DOUBLE)
+
+
+@helper
+def logistic_to(margin: float, precision: Precision) -> Outlook:
     """Each side is worked out by itself, since one minus the other would lose the small one."""
-    small = decay(abs(margin))
-    ratio = small / (2.0 + small)
-    least_loss = 2.0 * ratio * _series(_ATANH, ratio * ratio)  # log(1 + small)
-    likely = 1.0 / (1.0 + small)
+    real = type(precision.largest)
+    margin = real(margin)
+    small = decay(abs(margin), precision)
+    ratio = small / (real(2) + small)
+    least_loss = real(2) * ratio * _series(precision.atanh, ratio * ratio)  # log(1 + small)
+    likely = real(1) / (real(1) + small)
     unlikely = small * likely
-    if margin >= 0:
+    if margin >= real(0):
         return likely, unlikely, least_loss, least_loss + margin, likely * unlikely
     return unlikely, likely, least_loss - margin, least_loss, likely * unlikely
 
