@@ -20,7 +20,7 @@ def prepare(state: State, setup: Setup, shards: Reports) -> None:
     """Note the groups if they are few, and refuse what would fail only after the training."""
     options = state.options
     if options.oof:
-        check_names([setup.identifying["id"]], state.labels and state.labels.names, "--id")
+        check_names([setup.identifying["id"]], state.labels.names if state.labels else None, "--id")
     if not options.group:
         return
     ids, sizes = np.hstack([shard["groups"] for shard in shards])

@@ -68,3 +68,23 @@ def rows_of(terms):
     values = terms.values.tolist() or [1.0] * len(names)
     pairs = list(zip(names.to_pylist(), values, strict=True))
     return [pairs[a:b] for a, b in zip(terms.starts, terms.starts[1:], strict=False)]
+
+
+def label_problem(rows=400, columns=40, labels=5, seed=0):
+    """`sparse_problem`'s matrix, with a matrix of labels from common to rare, and with classes."""
+    x, generator = sparse_problem(rows, columns, seed)[0], np.random.default_rng([seed, 1])
+    margins = x @ generator.normal(size=(columns, labels)) - np.linspace(0, 3, labels)
+    marks = generator.random(margins.shape) < expit(margins)
+    return x, marks.astype(int), (margins + generator.gumbel(size=margins.shape)).argmax(axis=1)
+
+
+def as_lists(marks):
+    """As multi-label LIBSVM has them."""
+    return [",".join(map(str, np.flatnonzero(row))) for row in marks]
+
+
+def matrix_of(model, columns):
+    """`vector_of` for each label."""
+    weights = model.weights.to_pandas().pivot(index="label", columns="feature", values="weight")
+    features = [*map(str, range(columns)), "(bias)"]
+    return weights.reindex(index=model.labels, columns=features).fillna(0).to_numpy()

@@ -282,3 +282,15 @@ def _names_of(model, cells):
 def test_what_cannot_be_written_is_refused(table, options, message):
     with pytest.raises(HivemixError, match=message):
         with_random_weights({"x": ["a", "b"]}).sql(table, **options)
+
+
+@pytest.mark.parametrize("task", ["multilabel", "multiclass"])
+def test_many_labels_get_a_column_each(database, task):
+    random, names = np.random.default_rng(0), ["it's", "0", "a b;", "日本"]
+    columns = {"site": random.choice(list("abc"), 200), "price": random.random(200).astype(str)}
+    model = hivemix.train(columns, random.choice(names, 200), task=task, l2=1, epochs=5)
+    rows = {"id": [0, 1, 2, 3], "site": ["a", "a", "new", "b"], "price": ["0.5", "0.5", None, "x"]}
+    table, weights = database.load(rows), database.load(model.weights)
+    found = sorted(database.rows(model.sql(table, "id", dialect=database.dialect, weights=weights)))
+    assert_same([row[1:] for row in found[:3]], model.predict(pa.table(rows)[:3]))
+    assert found[3] == (3, None, None, None, None)

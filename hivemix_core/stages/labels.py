@@ -44,7 +44,7 @@ def label_gradient(
             totals[:, models] = 0
             # Ranking pairs rows from all over the shard.
             runs = [(every_row, block)] if learner == "ranking" else tiles.runs(block, table)
-            for rows, run, is_due in _with_moves(runs, block, table.shape[1] // tiles.LANES):
+            for rows, run, is_due in _with_moves(runs, block, sum(map(len, routes.values()))):
                 slopes, some = tiles.margins(run, table), _rows_of(sets, rows)
                 fitted = masses[0].positives[rows]
                 judged = masses[1].positives[rows] if folds else fitted

@@ -21,7 +21,8 @@ _MOST_EPOCHS = 1000
 _EPOCHS_FOR_A_SEARCH = 10
 _TINY_EVENTS, _TINY_RARER_EVENTS = 100, 10  # too few to hold any out
 _SMALL_TERMS = 2_000_000  # a held-out estimate then costs next to nothing
-_SEARCH_TOLERANCE = 1e-4
+_SEARCH_TOLERANCE, _LABEL_SEARCH_TOLERANCE = 1e-4, 1e-3  # the labels' errors average out
+_MOST_LABEL_TERMS = 200_000_000  # over a search's folds, candidates and labels
 _FOLD_TOLERANCE = 1e-8  # as fine as float32 can go
 _PATIENCE = 5  # steps that do no better on the validation rows
 _OWNER_STATE = ["share", "to_shards", "to_judges", "best", "tried"]
@@ -59,9 +60,7 @@ def plan(work: Workspace, state: State) -> None:
         state.search.constant_logloss = state.validation["constant_logloss"]
         state.restart = _first_models(state, len(candidates), afresh=False)
     elif candidates:
-        folds = l2_search.choose_folds(rarer, packed.features * state.width * len(candidates))
-        if state.labels and options.learner != "logistic":  # a rare label's scale needs every row
-            folds = FOLDS
+        folds = _search_folds(state, rarer, len(candidates))
         if state.labels and state.labels.task == "multilabel":
             events *= state.width
         state.search = Search(candidates, folds, held_events=events * folds / FOLDS)
@@ -83,7 +82,8 @@ def epoch(work: Workspace, state: State) -> None:
         search.losses = np.where(descent.accepted, held_loss, search.losses or held_loss).tolist()
         state.record("search", search.scores().min())
         out_of_time = len(state.history) > budget // 2
-        if out_of_time or _converged(state, _SEARCH_TOLERANCE)[search.contenders()].all():
+        tolerance = _LABEL_SEARCH_TOLERANCE if state.labels else _SEARCH_TOLERANCE
+        if out_of_time or _converged(state, tolerance)[search.contenders()].all():
             _end_round(work, state, search, out_of_time)
         return
     state.losses = np.where(descent.accepted, loss, state.losses or loss).tolist()
@@ -129,6 +129,16 @@ def fit_folds(work: Workspace, state: State, folds: int) -> Iterator[float]:
     work.run("spread", reads=reads, accepted=state.accepted(), dtype="f4", **models)
 
 
+def _search_folds(state: State, rarer_events: float, candidates: int) -> int:
+    packed, rows = state.packed, state.width * candidates
+    folds = l2_search.choose_folds(rarer_events, packed.features * rows)
+    if not state.labels:
+        return folds
+    if state.options.learner != "logistic":  # a rare label's calibration needs every row
+        return FOLDS
+    return max(min(folds, _MOST_LABEL_TERMS // (packed.terms * rows + 1)), 1)
+
+
 def _first_models(state: State, count: int, afresh: bool) -> dict[str, Any]:
     """The parameters of `spread`, for the first epoch's weights or for none."""
     options, packed = state.options, state.packed
@@ -151,7 +161,8 @@ def _variance(packed: Packed) -> float:
 def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
     """One pass. Returns each model's summed loss, on fitted and on held-out or validation rows."""
     packed, search, first = state.packed, state.search, state.restart is not None
-    l2 = np.repeat(search.candidates * search.folds if search else [state.l2], state.width).tolist()
+    by_model = search.candidates * search.folds if search else [state.l2]
+    l2 = [each for each in by_model for _ in range(state.width)]
     options, folds = state.options, search.folds if search and not state.watch else 0
     l1 = options.l1 or 0.0
     if state.restart:
