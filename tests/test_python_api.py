@@ -54,7 +54,7 @@ def test_matrices_and_libsvm_text_give_one_model(tmp_path):
     [
         (np.eye(2), {}, "name the outcome"),
         (np.eye(2), {"label": [1, 0, 1]}, "3 values for 2 rows"),
-        (np.eye(2), {"label": np.eye(2)}, "one-dimensional"),
+        (np.eye(2), {"label": np.ones((2, 2, 2))}, "one-dimensional"),
         (np.array([[1], [np.inf]]), {"label": [1, 0]}, "row 2, .* not a finite number"),
         (np.ones(2), {"label": [1, 0]}, "two dimensions"),
         (7, {}, "cannot read a int"),
