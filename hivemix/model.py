@@ -13,29 +13,23 @@ import pyarrow.compute as pc
 from hivemix import arguments
 from hivemix.arguments import Names
 from hivemix.fixing import Fixes, fixes_in
-from hivemix.places import (
-    Conf,
-    PathLike,
-    engine_for,
-    located,
-    output_for,
-    predictions_output,
-    url_on,
-)
+from hivemix.places import Conf, PathLike, engine_for, located, output_for, url_on
 from hivemix.progress_bars import progress_display
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.fixed import checked_fix
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.terms import BIAS
 from hivemix_core.formats.files import is_urls
+from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.source import Source
 from hivemix_core.jit import Array
 from hivemix_core.label_scores import log_odds
 from hivemix_core.metrics import probabilities
 from hivemix_core.model_file import models_in, read_model, write_model
+from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.fixing import known_fix
-from orchestrator.scoring import Scorer
+from orchestrator.scoring import Output, Scorer
 from orchestrator.sql.names import Name
 from orchestrator.weights import Weights, deliver, relation_of
 
@@ -257,6 +251,13 @@ class Model:
         ):
             source = Source(located(data, on), **reading)
             yield Scorer(on, self._weights, self.settings, bars, shards, fix), source
+
+
+def predictions_output(out: PathLike, engine: Engine, overwrite: bool, *inputs: Any) -> Output:
+    place = output_for(out, engine, overwrite, *inputs, many_rows=True)
+    if isinstance(place, Path):
+        check_output_name(place)
+    return place
 
 
 def load(path: PathLike, *, engine: Any = None, conf: Conf = None) -> Model:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from hivemix_core.atomic import check_writable
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.files import FILE_SUFFIXES, find_files, is_paths, is_urls, listed_paths
-from hivemix_core.formats.output import check_output_name
 from orchestrator.engines import open_engine
 from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
@@ -97,15 +96,6 @@ def local_output(out: PathLike, *inputs: Any) -> Path:
 
 def _paths_among(inputs: tuple[Any, ...]) -> list[str]:
     return [each for data in inputs if is_paths(data) for each in listed_paths(data)]
-
-
-def predictions_output(
-    out: PathLike, engine: Engine, overwrite: bool, *inputs: Any
-) -> "Path | Destination | Url":
-    place = output_for(out, engine, overwrite, *inputs, many_rows=True)
-    if isinstance(place, Path):
-        check_output_name(place)
-    return place
 
 
 def _spare(path: Path, read: list[str]) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, cast, overload
 from hivemix import arguments
 from hivemix.arguments import Names, names_in
 from hivemix.fixing import Fixes, fixes_in
-from hivemix.model import Model, load
-from hivemix.places import Conf, PathLike, engine_for, located, output_for, predictions_output
+from hivemix.model import Model, load, predictions_output
+from hivemix.places import Conf, PathLike, engine_for, located, output_for
 from hivemix.progress_bars import progress_display
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Roles

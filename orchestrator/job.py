@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hivemix_core.errors import HivemixError
@@ -25,8 +24,8 @@ from orchestrator.weights import Weights
 from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
+    from orchestrator.scoring import Output
     from orchestrator.tables import Destination
-    from orchestrator.urls import Url
 
 
 class Start(NamedTuple):
@@ -46,7 +45,7 @@ class Job:
     start: Start | None = None
     validation: Source | None = None
     fix: dict[str, str] = field(default_factory=dict)  # for scoring; training reads the real values
-    oof: "Path | Destination | Url | None" = None  # for the out-of-fold predictions
+    oof: "Output | None" = None  # for the out-of-fold predictions
     id: str | None = None  # the column that names their rows
     group: str | None = None  # the column whose rows are held out together
 
