@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-MODELS = {"logistic": [], "sparse": ["--l1", "0.5"], "ranking": ["--learner", "ranking"]}
+MODELS = {"logistic": [], "sparse": ["--l1", "0.5"], "hinge": ["--learner", "hinge"]}
 
 
 def hivemix(*arguments: object) -> None:

@@ -35,7 +35,9 @@ def calibrate(work: Workspace, state: State, best: list[str], folds: int, **mode
     work.drop("trial")
     if state.labels:
         reads = [*reads, "label_sets"]
-        reports = work.run("tally_label_margins", reads=reads, uses_up=[source], folds=folds)
+        reports = work.run(
+            "tally_labels", reads=reads, uses_up=[source], folds=folds, by_fold=False
+        )
     else:
         reports = work.run(
             "tally_margins", reads=reads, uses_up=[source], folds=folds, source=source
@@ -44,7 +46,7 @@ def calibrate(work: Workspace, state: State, best: list[str], folds: int, **mode
     tallies = np.concatenate([report["tallies"] for report in reports], axis=1)
     unit = state.sgd["typical_weight"]
     if state.labels:
-        fits = [_fitted(tallies[:3, tallies[3] == label], unit) for label in range(state.width)]
+        fits = [_fitted(some[:3], unit) for some in _by_label(tallies)]
         scales, offsets, losses = np.transpose(fits).tolist()
         state.calibration, loss = {"scale": scales, "offset": offsets}, float(np.mean(losses))
     else:
@@ -52,6 +54,25 @@ def calibrate(work: Workspace, state: State, best: list[str], folds: int, **mode
         offset += 0 if state.watch else state.options.shift  # validation rows are never sampled
         state.calibration = {"scale": scale, "offset": offset}
     state.validation |= {"kind": kind, "logloss": loss}
+
+
+def fold_links(work: Workspace, state: State, folds: int) -> list[Any]:
+    """The scales and the offsets by fold and label, each fitted to the other folds' held-out rows.
+
+    The shards have the folds' weights.
+    """
+    reads = ["block", "to_owners", "label_sets", "folds", "weights"]
+    reports = work.run("tally_labels", reads=reads, folds=folds, by_fold=True)
+    check_count("calibration", "rows", total(reports, "rows"), state.packed.rows)
+    labels = _by_label(np.concatenate([report["tallies"] for report in reports], axis=1))
+    unit = state.sgd["typical_weight"]
+    fits = [[_fitted(some[:3, some[4] != fold], unit) for some in labels] for fold in range(folds)]
+    return np.moveaxis(np.array(fits), 2, 0)[:2].tolist()
+
+
+def _by_label(tallies: Array) -> list[Array]:
+    tallies = tallies[:, np.argsort(tallies[3], kind="stable")]
+    return np.split(tallies, np.flatnonzero(np.diff(tallies[3])) + 1, axis=1)
 
 
 def _fitted(tallies: Array, unit: float) -> tuple[float, float, float]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.learners.holdout import FEW_GROUPS, FOLDS
+from orchestrator.calibration import fold_links
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.job import Job
 from orchestrator.methods import lbfgs
@@ -40,13 +41,14 @@ def write(work: Workspace, finished: State, job: Job, progress: Progress) -> dic
     progress.begin(f"Fitting {folds} folds")
     for number, loss in enumerate(lbfgs.fit_folds(work, state, folds), start=1):
         progress.advance(1, f"epoch {number}, out-of-fold loss {loss:.5f}")
+    links = None if state.options.learner == "logistic" else fold_links(work, state, folds)
     progress.begin("Writing out-of-fold predictions")
     shards = work.run(
         "predict_held",
         reads=["block", "to_owners", "outcomes", "label_sets", "folds", "identities"],
         uses_up=["weights"],
         folds=folds,
-        link=state.link,
+        links=links,
         labels=state.labels and state.labels.to_plain(),
         rows=rows,
         parts=state.packed.shards,

@@ -126,11 +126,6 @@ class State:
             return self.labels.constant_logloss()
         return constant_log_loss(self.packed.positives, self.packed.negatives)
 
-    @property
-    def link(self) -> dict[str, Any]:
-        """The `scale` and the `offset` that make log odds of the margins."""
-        return self.calibration or {"scale": 1, "offset": self.options.shift}
-
     def by_model(self, of_rows: Array) -> Array:
         """The mean over each model's rows of weights."""
         return np.reshape(of_rows, (-1, self.width)).mean(axis=1)

@@ -62,6 +62,14 @@ def test_noise_shows_no_gain_and_the_model_is_unchanged(tmp_path, task, options)
     assert model.weights.equals(hivemix.train(x, y, **options).weights)
 
 
+def test_a_rows_own_labels_do_not_set_its_calibration(tmp_path):
+    """With nothing else to go by, the calibration is the rate in the other folds."""
+    y, days = np.repeat([1, 0, 1, 0], [10, 90, 60, 40]), np.arange(200) // 100
+    options = {"learner": "hinge", "l2": 1, "folds": 2, "group": days}
+    _, found = out_of_fold(tmp_path, np.zeros((200, 1)), np.column_stack([y, 1 - y]), **options)
+    np.testing.assert_allclose(found.iloc[[0, -1], 1:], [[0.6, 0.4], [0.1, 0.9]], atol=0.02)
+
+
 @pytest.mark.parametrize("users", [40, 1500])
 def test_a_group_never_straddles_folds(tmp_path, users):
     """Each user's rows share a label, which only another row of theirs could give away."""

@@ -46,7 +46,7 @@ def derive(
             columns = slice(label, totals.shape[1], shape[1])
             of_label = margins[:, columns].astype(np.float64)
             to_judge = sides[judged is not fitted]
-            totals[:, columns] = derive_ranking(of_label, what, sides[0], to_judge, seed)
+            totals[:, columns] = derive_ranking(of_label, what, sides[0], to_judge, seed, shape[1])
             margins[:, columns] = of_label
     else:
         _derive_labels(*rows, loss == "hinge", shape[1], np.empty_like(margins[:1]), *totals)

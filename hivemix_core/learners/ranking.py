@@ -14,6 +14,7 @@ from hivemix_core.learners.passes import GRADIENT, Masses
 
 _LEAST_ROUNDS = 4
 _ENOUGH_PAIRS = 50_000  # a shard that has no more than these uses them all
+_ENOUGH_FOR_ALL_LABELS = 1_000_000
 
 
 class _Side(NamedTuple):
@@ -28,12 +29,13 @@ class Pairs:
     `l2` then means about the same for both.
     """
 
-    def __init__(self, masses: Masses, seed: list[int]) -> None:
+    def __init__(self, masses: Masses, seed: list[int], labels: int = 1) -> None:
         positives, negatives = map(_side, masses)
         self._sign = 1.0 if len(positives.rows) > len(negatives.rows) else -1.0
         self._many, few = (positives, negatives)[:: int(self._sign)]
         random, count = np.random.default_rng(seed), len(few.rows)
-        rounds = min(max(_ENOUGH_PAIRS // max(len(self._many.rows), 1), _LEAST_ROUNDS), count)
+        enough = min(_ENOUGH_PAIRS, _ENOUGH_FOR_ALL_LABELS // labels)
+        rounds = min(max(enough // max(len(self._many.rows), 1), _LEAST_ROUNDS), count)
         order, self._firsts = random.permutation(count), random.choice(count, rounds, replace=False)
         total = positives.masses.sum() + negatives.masses.sum()
         share = 2 * count / rounds / total if count else 0.0
@@ -60,10 +62,13 @@ def add_sums(
     return totals
 
 
-def derive(margins: Array, what: int, fitted: Masses, judged: Masses, seed: list[int]) -> Array:
+def derive(
+    margins: Array, what: int, fitted: Masses, judged: Masses, seed: list[int], labels: int = 1
+) -> Array:
     """Turn each model's column of margins into slopes or curvatures. Returns their two losses."""
     totals = np.zeros((2, width := margins.shape[1]))
-    to_fit, to_judge = Pairs(fitted, seed), None if judged is fitted else Pairs(judged, seed)
+    to_fit = Pairs(fitted, seed, labels)
+    to_judge = None if judged is fitted else Pairs(judged, seed, labels)
     for k in range(width):
         if to_judge:
             totals[1, k] = to_judge.derive(margins[:, k], what)[1]

@@ -21,7 +21,7 @@ _MODULES = {
     "mixing": ["learn", "bag", "mix", "export_members"],
     "owner": ["spread", "step", "sum_up", "meet", "export"],
     "gradient": ["hold_out", "gradient", "judge", "tally_margins"],
-    "labels": ["name_labels", "label_gradient", "tally_label_margins"],
+    "labels": ["name_labels", "label_gradient", "tally_labels"],
     "identified_rows": ["pack_identified"],
     "out_of_fold": ["predict_held", "put_in_order"],
     "label_scoring": ["score_labels", "rank_labels", "actual"],

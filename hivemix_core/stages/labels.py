@@ -62,16 +62,22 @@ def label_gradient(
     yield report(shard, rows=len(block.starts) - 1, loss=totals[0], held_loss=totals[1])
 
 
-def tally_label_margins(shard: int, inputs: Inputs, *, folds: int) -> Iterator[Record]:
-    """As `tally_margins`, with each bin's label in a last row."""
+def tally_labels(shard: int, inputs: Inputs, *, folds: int, by_fold: bool) -> Iterator[Record]:
+    """As `tally_margins`, with two more rows: each bin's label and, if `by_fold`, its fold."""
     block, parts = Block(**only(inputs, "block")), fitted_and_judged(inputs, folds)
-    weights = np.array([judged.positives for _, judged in parts])
-    margins = held_margins(block, inputs, weights.argmax(axis=0), len(parts))
-    masses, tallies = weights.sum(axis=0, dtype=np.float64), []
-    for label, marks in enumerate(LabelSets(**only(inputs, "label_sets")).marks(margins.shape[1])):
-        bins = margin_tallies(margins[:, label], np.array([masses * marks, masses * ~marks]))
-        tallies.append(np.vstack([bins, np.full(bins.shape[1], label)]))
-    yield report(shard, rows=len(masses), tallies=np.hstack(tallies))
+    judged = np.array([masses for _, masses in parts], np.float64)
+    fold_of_row, whole = judged.sum(axis=1).argmax(axis=0), judged.sum(axis=0)
+    margins, tallies = held_margins(block, inputs, fold_of_row, len(parts)), []
+    sides: Iterable[Array] = [whole]
+    if "label_sets" in inputs:
+        marks = LabelSets(**only(inputs, "label_sets")).marks(margins.shape[1])
+        sides = (whole[0] * [some, ~some] for some in marks)
+    runs = [fold_of_row == fold for fold in range(folds)] if by_fold else [slice(None)]
+    for label, masses in enumerate(sides):
+        for fold, rows in enumerate(runs):
+            bins = margin_tallies(margins[rows, label], masses[:, rows])
+            tallies.append(np.vstack([bins, np.tile([[label], [fold]], bins.shape[1])]))
+    yield report(shard, rows=len(margins), tallies=np.hstack(tallies))
 
 
 def held_margins(block: Block, inputs: Inputs, fold_of_row: Array, folds: int) -> Array:

@@ -18,15 +18,20 @@ def predict_held(
     inputs: Inputs,
     *,
     folds: int,
-    link: dict[str, Any],
+    links: list[Any] | None,
     labels: dict[str, Any] | None,
     rows: int,
     parts: int,
 ) -> Iterator[Record]:
-    """Send the rows' ids and predictions to `parts` that each take a run of all the `rows`."""
+    """Send the rows' ids and predictions to `parts` that each take a run of all the `rows`.
+
+    `links` are the scales and the offsets that make log odds of the margins, by fold and label.
+    """
     block, outcomes = Block(**only(inputs, "block")), only(inputs, "outcomes")
-    margins = held_margins(block, inputs, only(inputs, "folds")["of_row"], folds)
-    margins = margins * link["scale"] + np.array(link["offset"])
+    margins = held_margins(block, inputs, fold_of_row := only(inputs, "folds")["of_row"], folds)
+    if links:
+        scales, offsets = np.array(links)
+        margins = margins * scales[fold_of_row] + offsets[fold_of_row]
     if labels:
         sets, weights = LabelSets(**only(inputs, "label_sets")), outcomes["positives"]
         loss = label_scores.summed_loss(margins, sets, weights, labels["task"])

@@ -85,8 +85,9 @@ def export(work: Workspace, state: State) -> int:
     if state.options.mix in PREDICTION_MIXES:
         return state.counts["weights"]
     best, accepted, due = state.chosen()
-    scale = np.broadcast_to(state.link["scale"], state.width)
-    bias = scale * due + state.link["offset"]
+    link = state.calibration or {"scale": 1, "offset": state.options.shift}
+    scale = np.broadcast_to(link["scale"], state.width)
+    bias = scale * due + link["offset"]
     how: dict[str, Any] = {"accepted": accepted, "scale": scale.tolist(), "bias": bias.tolist()}
     labels = state.labels and state.labels.names
     owners = work.run("export", reads=["names", "share", *best], labels=labels, **how)
