@@ -101,9 +101,9 @@ def _open_rows(engine: Engine, job: Job, bars: Progress) -> tuple[Dataset, Targe
         if job.start:
             columns = _inherited_columns(job.start, job.roles, target)
             needs = Needs([*columns, *target.columns(), *named], labelled=True)
-        if job.oof and job.id in (None, ROW):
-            needs = replace(needs, optional=[ROW])
-        return engine.open(job.source, needs, bars), target
+        optional = [ROW] if job.oof and job.id in (None, ROW) else []
+        optional += [job.target.label] if job.target.label and target.labels else []
+        return engine.open(job.source, replace(needs, optional=optional), bars), target
 
     if not (as_list := job.target.as_list()):
         return opened(job.target)

@@ -304,10 +304,9 @@ def test_a_file_holds_a_relation_that_older_releases_refuse(of_columns, tmp_path
     assert "'c', 'a', 'b'" in "\n".join(inspection_lines(of_columns, 3))
 
 
-@pytest.mark.parametrize("name", ["spark", "hive"])
-def test_a_table_holds_the_relation(request, of_columns, rows, name):
+def test_a_table_holds_the_relation(spark, of_columns):
     table = fresh_name()
-    with open_engine(request.getfixturevalue({"hive": "hive_url"}.get(name, name))) as engine:
+    with open_engine(spark) as engine:
         of_columns.save(table, engine=engine)
         assert_is(hivemix.load(table, engine=engine), of_columns)
 

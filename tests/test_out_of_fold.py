@@ -11,6 +11,7 @@ from sklearn.multiclass import OneVsRestClassifier
 import hivemix
 from hivemix import HivemixError
 from hivemix_core.learners.holdout import folds_of
+from tests.piped_engine import PipedEngine
 from tests.samples import as_lists, label_problem, write_libsvm
 
 X, MARKS, CLASSES = label_problem()
@@ -80,6 +81,22 @@ def test_a_group_never_straddles_folds(tmp_path, users):
     assert roc_auc_score(data.y, leaky.prediction) > 0.9
     assert honest.prediction.round(5).nunique() <= 5
     assert model.summary["validation"]["logloss"] > 0.68
+
+
+def test_ids_groups_and_predictions_cross_a_pipe(tmp_path):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": [f"r{i}" for i in range(300)], "day": np.arange(300) % 2})
+    rows["site"] = random.choice(["a", "b", "c"], 300)
+    rows["y"] = np.where(random.random(300) < 0.5, rows.site, random.choice(["a", "b", "c"], 300))
+    rows.to_csv(path := tmp_path / "d.csv", index=False)
+    folds = {"oof": tmp_path / "oof.csv", "id": "id", "group": "day", "folds": 2}
+    with PipedEngine() as piped:
+        hivemix.train(path, "y", ignore="day", l2=2, epochs=6, shards=2, engine=piped, **folds)
+    found, exact = pd.read_csv(folds["oof"]), LogisticRegression(C=1 / 2, tol=1e-8)
+    how = {"groups": rows.day, "cv": LeaveOneGroupOut(), "method": "predict_proba"}
+    expected = cross_val_predict(exact, pd.get_dummies(rows.site), rows.y, **how)
+    assert (list(found), list(found.id)) == (["id", "a", "b", "c"], list(rows.id))
+    np.testing.assert_allclose(found[["a", "b", "c"]], expected, atol=2e-3)
 
 
 def test_few_groups_fill_the_folds_evenly():
