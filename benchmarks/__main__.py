@@ -11,12 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, on_cluster, on_spark, scale, speed, tasks
+from benchmarks import accuracy, labels, on_cluster, on_spark, scale, speed, tasks
 from benchmarks.commands import print_table, run
 
 PARTS = (
     "speed",
     "sets",
+    "labels",
     "shards",
     "spark",
     "joins",
@@ -67,6 +68,9 @@ def main() -> None:
             print_table("Public data, with no tuning", accuracy.SETS_HEADER, sets)
         elif "sets" in options.only:
             print("\nThe public data sets were not run: name their folder with --data.")
+        if "labels" in options.only and options.data:
+            pairs = labels.against_liblinear(options.data / "bibtex", logs.folder, max(repeats, 5))
+            print_table("Many labels", labels.HEADER, pairs)
         if "shards" in options.only:
             shards = accuracy.across_shards(logs, rows // 2, options.seeds[0])
             print_table("Shards and row order", accuracy.SHARDS_HEADER, shards)

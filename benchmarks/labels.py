@@ -1,13 +1,11 @@
 """Multi-label training on bibtex, beside scikit-learn's one-vs-rest LIBLINEAR on every core."""
 
-import argparse
 import json
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.commands import HIVEMIX, evaluate, median, print_table, run, side_by_side
+from benchmarks.commands import HIVEMIX, evaluate, median, run, side_by_side
 
 HEADER = ("hivemix", "LIBLINEAR", "Wall time", "Ratio", "CPU ratio", "Test log loss")
 # LIBLINEAR penalises the bias, so it needs a large `intercept_scaling` to match our loss. The
@@ -46,19 +44,3 @@ def _peer_loss(path: Path, test: Path) -> float:
 
     weights = np.load(path)
     return labels_peer.log_loss(weights, *labels_peer.read(test, len(weights), weights[0].size - 1))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.labels", description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, default=Path("../shared/data"), help="a folder that holds bibtex/"
-    )
-    parser.add_argument("--repeats", type=int, default=5)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="hivemix-") as folder:
-        rows = against_liblinear(options.data / "bibtex", Path(folder), options.repeats)
-        print_table("Many labels", HEADER, rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -17,6 +17,7 @@ from hivemix_core.jit import Array
 from hivemix_core.stacking.tasks import TASKS, Rows, Task, misses_one, task_of
 
 _LONE_COLUMN = "prediction"
+_MOST_TYPOS = 0.01  # as a share of the labels
 _CHOOSING = "To stack only some columns, name them with --label when fitting."
 
 
@@ -192,7 +193,20 @@ def _targets(truth: Sheet, labels: list[str], task: str | None) -> tuple[Array, 
         else:
             if task or all(len(reader.negative_labels) < 2 for reader in readers):
                 return np.array(columns, np.float64).T, True
-    return np.array([truth.numbers(label) for label in labels]).T, False
+    values = np.array([truth.numbers(label) for label in labels]).T
+    if not task:
+        _refuse_strays(truth, labels, values)
+    return values, False
+
+
+def _refuse_strays(truth: Sheet, labels: list[str], values: Array) -> None:
+    """A few typos among yes and no must not turn the task into a regression."""
+    strays = min((~np.isin(values, (no, 1)) for no in (0, -1)), key=np.count_nonzero)
+    if strays.sum() <= max(1, _MOST_TYPOS * strays.size):
+        advice = "If the labels are quantities, give --task regression."
+        for label, column in zip(labels, strays.T, strict=True):
+            with truth.cells(label) as cells:
+                cells.refuse(column, f"is out of place among labels of two values. {advice}")
 
 
 def _is_number(truth: Sheet, error: BadValueError) -> bool:

@@ -103,6 +103,15 @@ def test_three_valued_labels_are_quantities():
     assert hivemix.stack(models, labels, stacker="avg").summary["task"] == "regression"
 
 
+@pytest.mark.parametrize("typo", [2, 11, -1, 0.1])
+def test_a_typo_among_binary_labels_does_not_make_a_regression(typo):
+    models, labels = tables_of(problem("binary", 40))
+    labels.loc[7, "y1"] = typo
+    with pytest.raises(HivemixError, match=r"column 'y1'.*out of place.*--task regression"):
+        hivemix.stack(models, labels, stacker="avg")
+    assert hivemix.stack(models, labels, stacker="avg", task="regression").summary["rows"] == 40
+
+
 def cell(column, value):
     return lambda table: table.assign(**{column: table[column].mask(table.index == 7, value)})
 
