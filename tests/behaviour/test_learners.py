@@ -10,7 +10,8 @@ from sklearn.svm import LinearSVC
 from hivemix import HivemixError
 from tests.samples import sparse_problem, vector_of, write_csv, write_libsvm, write_lines
 
-FREE_BIAS = {"intercept_scaling": 300, "tol": 1e-10, "max_iter": 100_000}
+# LIBLINEAR's L1 solver shuffles, and never reaches a finer tolerance.
+FREE_BIAS = {"intercept_scaling": 300, "tol": 1e-7, "random_state": 0}
 
 
 def uncalibrated(model, columns):

@@ -37,6 +37,6 @@ def test_a_matrix_holds_the_models_side_by_side(task):
 def test_as_the_final_estimator_of_scikit_learns_stacking(classes):
     X, y = load_iris(return_X_y=True)
     y = np.maximum(y, 3 - classes)
-    models = [("bayes", GaussianNB()), ("margins", LinearSVC())]
+    models = [("bayes", GaussianNB()), ("margins", LinearSVC(random_state=0))]
     stack = StackingClassifier(models, StackClassifier("linear")).fit(X[::2], y[::2])
     assert stack.score(X[1::2], y[1::2]) > 0.9
