@@ -1,6 +1,6 @@
 """What `evaluate` prints for people."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rich.cells import cell_len
@@ -8,13 +8,20 @@ from rich.cells import cell_len
 from hivemix.terminal import printable
 from hivemix_core.formats.source import listed
 
-_HEADINGS = ("observed", "predicted", "log loss", "norm. entropy", "calibration")
-_FIGURES = ("positive_rate", "predicted_rate", "logloss", "normalised_entropy", "calibration")
+# The figures in a table, with their headings.
+_RATES = {"positive_rate": "observed", "predicted_rate": "predicted", "logloss": "log loss"}
+_RATES |= {"normalised_entropy": "norm. entropy", "calibration": "calibration"}
+_ERRORS = {"mean": "observed", "predicted_mean": "predicted", "rmse": "RMSE", "rmsle": "RMSLE"}
 _WIDEST_VALUE = 40  # a longer one pushes out its own line, and not the others
 
 
 def evaluation_lines(result: dict[str, Any]) -> Iterator[str]:
     weight = "" if result["weight"] == result["rows"] else f", weighing {result['weight']:,.10g}"
+    if result["outcome"] == "number":
+        yield f"rows   {result['rows']:,}{weight}"
+        yield from _error_lines(result)
+        yield from _fixed_and_groups(result, _ERRORS)
+        return
     if "labels" in result:
         what = f"{len(result['labels']):,} {'classes' if 'accuracy' in result else 'labels'}"
     else:
@@ -31,17 +38,32 @@ def evaluation_lines(result: dict[str, Any]) -> Iterator[str]:
     else:
         yield f"normalised entropy  {_figure(result['normalised_entropy'], 'none: one class')}"
         yield f"calibration         {_figure(result['calibration'], 'none: no positives')}"
+    yield from _fixed_and_groups(result, _RATES)
+    if "labels" in result:
+        yield ""
+        yield from _table_lines(
+            [["label", *_RATES.values(), "AUC"], *map(_label_cells, result["labels"])]
+        )
+
+
+def _error_lines(result: dict[str, Any]) -> Iterator[str]:
+    for name in ("rmse", "rmsle"):
+        if result[name] is None:
+            yield f"{name.upper():<6} none: a label is below 0"
+        else:
+            constant = f"a constant prediction gets {result[f'constant_{name}']:.6g}"
+            yield f"{name.upper():<6} {result[name]:.6g}; {constant}"
+    yield f"MAE    {result['mae']:.6g}"
+    yield f"mean   {result['mean']:.6g} observed, {result['predicted_mean']:.6g} predicted"
+
+
+def _fixed_and_groups(result: dict[str, Any], figures: dict[str, str]) -> Iterator[str]:
     for name, value in result.get("fixed", {}).items():
         yield f"fixed               {printable(name)}={printable(value)}"
     if "groups" in result:
         yield ""
-        headings = [printable(result["by"]), "rows", "weight", *_HEADINGS]
-        yield from _table_lines([headings, *map(_cells, result["groups"])])
-    if "labels" in result:
-        yield ""
-        yield from _table_lines(
-            [["label", *_HEADINGS, "AUC"], *map(_label_cells, result["labels"])]
-        )
+        headings = [printable(result["by"]), "rows", "weight", *figures.values()]
+        yield from _table_lines([headings, *(_cells(each, figures) for each in result["groups"])])
 
 
 def _label_lines(result: dict[str, Any]) -> Iterator[str]:
@@ -54,7 +76,7 @@ def _label_lines(result: dict[str, Any]) -> Iterator[str]:
 
 
 def _label_cells(label: dict[str, Any]) -> list[str]:
-    return [printable(label["label"]), *(_figure(label[name], "-") for name in (*_FIGURES, "auc"))]
+    return [printable(label["label"]), *(_figure(label[name], "-") for name in (*_RATES, "auc"))]
 
 
 def _table_lines(rows: list[list[str]]) -> Iterator[str]:
@@ -65,9 +87,9 @@ def _table_lines(rows: list[list[str]]) -> Iterator[str]:
         yield "  ".join([padded, *map(str.rjust, figures, widths)])
 
 
-def _cells(group: dict[str, Any]) -> list[str]:
+def _cells(group: dict[str, Any], names: Iterable[str]) -> list[str]:
     value = "(missing)" if group["value"] is None else printable(group["value"])
-    figures = (_figure(group[name], "-") for name in _FIGURES)
+    figures = (_figure(group[name], "-") for name in names)
     return [value, f"{group['rows']:,}", f"{group['weight']:,.10g}", *figures]
 
 

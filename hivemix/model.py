@@ -15,9 +15,11 @@ from hivemix.arguments import Names
 from hivemix.fixing import Fixes, fixes_in
 from hivemix.places import Conf, PathLike, engine_for, located, output_for, url_on
 from hivemix.progress_bars import progress_display
+from hivemix_core import regression
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.fixed import checked_fix
 from hivemix_core.features.recipe import Recipe
+from hivemix_core.features.targets import Target
 from hivemix_core.features.terms import BIAS
 from hivemix_core.formats.files import is_urls
 from hivemix_core.formats.output import check_output_name
@@ -127,13 +129,18 @@ class Model:
                 on.drop(relation)
 
     def predict(self, data: Any, **options: Any) -> Array:
-        """The probability of label 1 for each row, in order; or a column for each of `labels`."""
+        """For each row, in order: the probability of label 1, a number, or one for each label."""
         margins = self.margins(data, **options)
+        if (target := Target(**self.settings["target"])).is_number:
+            return regression.predictions(margins, target.log)
         odds = log_odds(margins, self.settings["labels"]["task"]) if self.labels else margins
         return probabilities(odds).astype(np.float64)
 
     def margins(self, data: Any, *, fix: Fixes = None, **options: Any) -> Array:
-        """The log odds for each row, in order. For classes, the scores that a softmax takes."""
+        """The log odds for each row, in order. For classes, the scores that a softmax takes.
+
+        For regression, the predictions, or after `log_target` the log of 1 plus each.
+        """
         with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
             return scorer.margins(source)
 
@@ -150,7 +157,7 @@ class Model:
     ) -> int:
         """Write a `prediction` column, or one for each label, after the columns `keep`.
 
-        With `actual` they hold the rows' own labels, as 0 or 1. Returns the number of rows.
+        With `actual` they hold the rows' own labels. Returns the number of rows.
         """
         keep = arguments.names_in(keep)
         with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
@@ -172,7 +179,7 @@ class Model:
         fix: Fixes = None,
         **options: Any,
     ) -> dict[str, Any]:
-        """`rows`, `logloss`, `auc` and more. The outcome's columns default to the training's.
+        """`logloss` and `auc`, or `rmse` and `rmsle`, and more. The outcome defaults to training's.
 
         `by`, a column's name or a value for each row, adds `groups`: the figures for each value.
         """

@@ -14,12 +14,13 @@ _UNSEEN = {
     "out-of-bag": "of the single models, out of bag, so an upper estimate",
     "training": "on the training rows, so a lower estimate",
 }
+_LOSSES = {"logloss": "Log loss", "rmse": "RMSE", "rmsle": "RMSLE"}
 _L2_SOURCES = {"searched": "chosen from the data", "given": "as given", "default": "a default"}
 _PHASES = {
     "sgd": "SGD; each row's loss before learning from it",
     "search": "on rows that it does not learn from; best l2 so far",
     "bagging": "the single models; out of bag",
-    "lbfgs": "L-BFGS; on the training rows, with the penalty",
+    "lbfgs": "L-BFGS; on the training rows; a log loss includes the penalty",
 }
 
 
@@ -60,9 +61,11 @@ def training_lines(summary: dict[str, Any]) -> Iterator[str]:
         unseen += "; with the negatives sampled"
     if "epoch" in validation:
         unseen += f", at epoch {validation['epoch']}"
-    yield f"Log loss {validation['logloss']:.5f} ({unseen}); {_versus(validation)}."
+    name = next(name for name in _LOSSES if name in validation)
+    constant = f"a constant prediction gets {validation[f'constant_{name}']:.5f}"
+    yield f"{_LOSSES[name]} {validation[name]:.5f} ({unseen}); {constant}."
     if held := summary.get("out_of_fold"):
-        yield f"Log loss {held['logloss']:.5f} out of fold, with {held['folds']} folds."
+        yield f"{_LOSSES[name]} {held[name]:.5f} out of fold, with {held['folds']} folds."
 
 
 def inspection_lines(model: Model, top: int) -> Iterator[str]:
@@ -93,10 +96,11 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
     for i, entry in enumerate(history):
         first, last = phases[i] != entry["phase"], phases[i + 2] != entry["phase"]
         if first or last or i % (len(history) // 20 + 1) == 0:
-            note = f"  {_PHASES[entry['phase']]}" if first else ""
-            if "validation_loss" in entry:
-                note = f"  {entry['validation_loss']:.5f} on validation{note}"
-            loss = next(entry[name] for name in ("objective", "logloss", "loss") if name in entry)
+            note = f"  {_PHASES.get(entry['phase'], entry['phase'])}" if first else ""
+            for judged in (entry[name] for name in entry if name.startswith("validation_")):
+                note = f"  {judged:.5f} on validation{note}"
+            names = ("rmse", "rmsle", "objective", "logloss", "loss")
+            loss = next(entry[name] for name in names if name in entry)
             yield f"  {entry['epoch']:>4}  {loss:.5f}{note}"
 
     if model.labels:
@@ -109,6 +113,8 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
 
 
 def _outcome(summary: dict[str, Any]) -> str:
+    if summary.get("task") == "regression":
+        return "regression"
     if "labels" not in summary:
         return f"{_percent(summary['positive_rate'])} positive"
     if summary["task"] == "multiclass":
@@ -116,10 +122,6 @@ def _outcome(summary: dict[str, Any]) -> str:
     said = f"{_count(summary['labels'], 'label')}, {sum(summary['positive_rates']):.3g} to a row"
     constant = sum(not 0 < rate < 1 for rate in summary["positive_rates"])
     return f"{said}, {constant:,} the same in every row" if constant else said
-
-
-def _versus(scores: dict[str, Any]) -> str:
-    return f"a constant prediction gets {scores['constant_logloss']:.5f}"
 
 
 def _percent(rate: float) -> str:

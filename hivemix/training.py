@@ -1,13 +1,14 @@
 """`hivemix.train`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from hivemix import arguments
 from hivemix.arguments import Names, names_in
 from hivemix.fixing import Fixes, fixes_in
+from hivemix.learners import variants
 from hivemix.model import Model, load, predictions_output
 from hivemix.places import Conf, PathLike, engine_for, located, output_for
 from hivemix.progress_bars import progress_display
@@ -25,6 +26,9 @@ from orchestrator.sql.names import Name
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
 
+# The arguments that `Options` takes as they are.
+_PASSED_ON = {field.name for field in fields(Options) if field.type is not bool} - {"learner"}
+
 
 @overload
 def train(
@@ -40,6 +44,7 @@ def train(
     overwrite: bool = False,
     dry_run: bool = False,
     task: str | None = None,
+    log_target: bool = False,
     oof: PathLike | None = None,
     folds: int | None = None,
     group: Any = None,
@@ -50,6 +55,9 @@ def train(
     ignore: Names = (),
     categorical: Names = (),
     numeric: Names = (),
+    text: Names = (),
+    weighting: Names | None = None,
+    max_words: int | None = None,
     cross: str | Sequence[Names] = (),
     day_first: bool | None = None,
     fix: Fixes = None,
@@ -59,7 +67,7 @@ def train(
     validation_where: str | None = None,
     sample_negatives: float | None = None,
     method: str = "lbfgs",
-    learner: str = "logistic",
+    learner: Names | None = None,
     mix: str | None = None,
     bags: int | None = None,
     epochs: int | None = None,
@@ -67,6 +75,15 @@ def train(
     l1: float | None = None,
     learning_rate: float | None = None,
     seed: int = 0,
+    seeds: int | None = None,
+    rank: int | None = None,
+    layers: str | Sequence[int] | None = None,
+    embedding: int | None = None,
+    filters: int | None = None,
+    filter_width: int | None = None,
+    units: str | int | Sequence[int] | None = None,
+    batch_size: int | None = None,
+    dropout: float | None = None,
     shards: int | None = None,
     owners: int | None = None,
     engine: Any = None,
@@ -76,7 +93,7 @@ def train(
     progress: bool = False,
     **reading: str | None,
 ) -> Model | str:
-    """Train a linear model. By default, minimise the summed log loss plus `l2` / 2 * |w|^2.
+    """Train a model. By default it is linear, and minimises the summed loss + `l2` / 2 * |w|^2.
 
     `data` is a path, folder or glob, or a list of them; a pandas or Arrow table, or a dict of
     columns; a SciPy or NumPy matrix; a Spark DataFrame; or a table or URL on a cluster. `label`,
@@ -89,19 +106,23 @@ def train(
     For many labels, `label` is a list of columns, or a matrix or table with a column for each.
     `group` and `id` may also hold a value for each row.
     """
+    given = dict(locals())
     target, extra = arguments.target_from(
         data, task, label=label, clicks=clicks, impressions=impressions, weight=weight
     )
-    id, group = (arguments.column_of(*given, extra) for given in (("id", id), ("(group)", group)))
+    if log_target:
+        target = replace(target, task=target.task or "regression", log=True)
+    id, group = (arguments.column_of(*each, extra) for each in (("id", id), ("(group)", group)))
     crosses = arguments.crosses_in(cross)
-    roles = Roles(names_in(ignore), names_in(categorical), names_in(numeric), crosses, day_first)
-    options = Options(
-        *(method, learner, epochs, l2, learning_rate, shards, owners, seed),
-        *(mix, bags, l1, min_count, sample_negatives),
+    readings = names_in(ignore), names_in(categorical), names_in(numeric)
+    (roles, options), *others = variants(
+        learner,
+        weighting,
+        Roles(*readings, crosses, day_first, names_in(text)),
+        **{name: value for name, value in given.items() if name in _PASSED_ON},
         start=start is not None,
         validation=validation is not None or validation_where is not None,
         oof=oof is not None,
-        folds=folds,
         group=group is not None,
     )
     with engine_for(data, engine, threads, memory, conf) as on, progress_display(progress) as bars:
@@ -116,6 +137,8 @@ def train(
             earlier = Start(loaded._weights, loaded.settings)
             if not target.columns() and loaded.settings["layout"] == "table":
                 target = Target(**loaded.settings["target"])
+            elif (before := Target(**loaded.settings["target"])).is_number and not target.task:
+                target = replace(target, task=before.task, log=before.log)
         held = None if oof is None else predictions_output(oof, on, overwrite, *inputs)
         if held is not None and _spelled(held) == _spelled(place):
             raise HivemixError("--oof and --out name the same place. Give each its own.")

@@ -1,12 +1,11 @@
 """`evaluate --by`: a column's values as groups of rows, and the sums for each."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hivemix_core import metrics
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.executor import FLAGS
@@ -18,7 +17,6 @@ from hivemix_core.layouts import LINE
 from hivemix_core.records import Payload
 
 MOST_GROUPS = 1_000_000
-_SUMS = ("positives", "negatives", "loss", "predicted")
 
 
 def check_groups(count: int, column: str, most: int) -> None:
@@ -69,7 +67,7 @@ def group_sums(
 ) -> Iterator[pa.Table]:
     """A shard's groups with their sums, in parts. A value is in the same part for every shard."""
     ids, values = groups["ids"], groups["values"]
-    sums = {name: np.bincount(ids, each) for name, each in row_sums if name in _SUMS}
+    sums = {name: np.bincount(ids, each) for name, each in row_sums}
     table = pa.table({"value": values, "rows": np.bincount(ids), **sums})
     return (table.take(places) for places in split_by_owner(keys_of(values), parts))
 
@@ -79,17 +77,19 @@ def merged(tables: Sequence[pa.Table]) -> pa.Table:
     table = pa.concat_tables(tables)
     values = Cells(table, "value").text().dictionary_encode()
     ids = values.indices.to_numpy()
-    sums = {name: np.bincount(ids, table[name].to_numpy()) for name in ("rows", *_SUMS)}
+    sums = {name: np.bincount(ids, table[name].to_numpy()) for name in table.column_names[1:]}
     return pa.table({"value": values.dictionary} | {n: s.astype(float) for n, s in sums.items()})
 
 
-def group_results(table: pa.Table) -> list[dict[str, Any]]:
+def group_results(
+    table: pa.Table, figures: Callable[[Any], dict[str, Any]]
+) -> list[dict[str, Any]]:
     """Numbers come first, by size; then words; and last the rows with no value."""
     cells = Cells(table, "value")
     ranked = table.append_column("number", pa.array(cells.numbers().values, from_pandas=True))
     ranked = ranked.sort_by([("number", "ascending"), ("value", "ascending")])
     results = (
-        {"value": sums["value"] or None, "rows": int(sums["rows"]), **metrics.rates_and_loss(sums)}
+        {"value": sums["value"] or None, "rows": int(sums["rows"]), **figures(sums)}
         for batch in ranked.to_batches(1 << 14)
         for sums in batch.to_pylist()
     )

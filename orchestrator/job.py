@@ -1,5 +1,6 @@
 """What a training run is asked to do, and the survey that settles its details."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -19,7 +20,7 @@ from orchestrator.methods import bagging
 from orchestrator.options import Options
 from orchestrator.progress import Progress
 from orchestrator.state import Setup
-from orchestrator.support import check_supported
+from orchestrator.support import LINEAR, NETS, check_supported
 from orchestrator.weights import Weights
 from orchestrator.workspace import Workspace
 
@@ -70,8 +71,13 @@ def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Datase
             packing.check_layout(job.start.settings["layout"], dataset, "go on learning from")
         bars.begin("Surveying columns")
         known = {"roles": asdict(roles), "target": asdict(target)}
-        facts = packing.survey(work, dataset, options.seed, recipe=recipe, **known)
-        options.check_task(facts["target"].get("task"))
+        facts = packing.survey(
+            work, dataset, options.seed, recipe=recipe, tasks=options.tasks(), **known
+        )
+        options = options.for_task(facts["target"].get("task"))
+        if job.start:
+            _check_same_outcome(job.start, facts["target"])
+            options = replace(options, text=bool(Recipe.from_plain(facts["recipe"]).texts))
         features = facts["features"] * (facts["labels"] or 1)
         features += len(job.start.weights) if job.start else 0
         terms = facts["terms"] + facts["labels"] * dataset.rows  # a row has a margin for each
@@ -82,9 +88,13 @@ def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Datase
             {"recipe": facts["recipe"], "target": facts["target"]},
             bagging.settings(options, sgd, facts, shards) if options.method == "bagging" else sgd,
             str(options.mix),
-            _base_margin(facts, sgd["typical_weight"]) - options.shift,
+            0.0
+            if options.regression
+            else _base_margin(facts, sgd["typical_weight"]) - options.shift,
             shards,
-            packing.choose_owners(engine, features, options.owners),
+            1
+            if options.learner in NETS
+            else packing.choose_owners(engine, features, options.owners),
             list(job.into.table.parts[:-1]) if job.into else [],
             job.start.weights if job.start else None,
             identifying,
@@ -142,7 +152,17 @@ def _sgd_settings(options: Options, facts: Payload, shards: int) -> dict[str, An
         "rate": options.learning_rate or default_rate(facts["row_size"]),
         "l2": (options.l2 or 0.0) / shards if options.method == "ipm" else 0.0,
         "typical_weight": (facts["positives"] + facts["negatives"]) / events if events else 1.0,
+        **({"squared": True} if options.regression else {}),
     }
+
+
+def _check_same_outcome(start: Start, target: dict[str, Any]) -> None:
+    def kind(plain: dict[str, Any]) -> str:
+        number = "the log of a number" if plain.get("log") else "a number"
+        return number if plain.get("task") == "regression" else "a binary label"
+
+    if (before := kind(start.settings["target"])) != kind(target):
+        raise HivemixError(f"the --start model predicts {before}, and this one {kind(target)}.")
 
 
 def _inherited_columns(start: Start, roles: Roles, target: Target) -> list[str]:
@@ -151,6 +171,8 @@ def _inherited_columns(start: Start, roles: Roles, target: Target) -> list[str]:
         raise HivemixError(
             "--start needs one model, not an ensemble. Train with --mix avg or vote."
         )
+    if start.settings["learner"] not in LINEAR:
+        raise HivemixError(f"--start needs a linear model, not {start.settings['learner']}.")
     if "labels" in start.settings:
         raise HivemixError("--start needs a model of one binary label, and this one has many.")
     recipe = Recipe.from_plain(start.settings["recipe"])
@@ -160,6 +182,7 @@ def _inherited_columns(start: Start, roles: Roles, target: Target) -> list[str]:
     changed = [name for name in unused if folded(name) in readings]
     changed += [n for n in roles.categorical if readings.get(folded(n)) not in ("text", "code")]
     changed += [name for name in roles.numeric if readings.get(folded(name)) != "decimal"]
+    changed += [name for name in roles.text if readings.get(folded(name)) != "words"]
     changed += [",".join(names) for names in roles.crosses if [*map(folded, names)] not in crosses]
     if start.settings["layout"] != "table":
         changed += [name for name in roles.ignore if name not in recipe.ignored_namespaces]
@@ -172,10 +195,15 @@ def _inherited_columns(start: Start, roles: Roles, target: Target) -> list[str]:
 
 
 def _check_columns(dataset: Dataset, target: Target, roles: Roles) -> None:
-    if both := set(roles.categorical) & set(roles.numeric):
-        raise HivemixError(f"column {both.pop()!r} cannot be both categorical and numeric.")
+    for one, other in itertools.combinations(("categorical", "numeric", "text"), 2):
+        if both := set(getattr(roles, one)) & set(getattr(roles, other)):
+            raise HivemixError(f"column {both.pop()!r} cannot be both {one} and {other}.")
+    if unused := set(roles.text) & {*roles.ignore, *target.columns()}:
+        raise HivemixError(f"column {unused.pop()!r} is not a feature, so it cannot be --text.")
     if dataset.layout in TEXT_LAYOUTS:
-        about_namespaces = dataset.layout == "vw" and not (roles.categorical or roles.numeric)
+        about_namespaces = dataset.layout == "vw" and not (
+            roles.categorical or roles.numeric or roles.text
+        )
         if named := [*target.columns(), *([] if about_namespaces else roles.columns())]:
             raise HivemixError(
                 "LIBSVM and VW lines carry their own labels and features. Leave out the options "

@@ -27,6 +27,7 @@ class Search:
     constant_logloss: float = 0.0
     losses: list[float] = field(default_factory=list)  # held out, at each row's best weights
     shifts: int = 0
+    squared: bool = False  # the loss, which must then be divided by the noise to be a likelihood
 
     def scores(self) -> Array:
         """Each candidate's mean loss on the events that it has not seen."""
@@ -67,7 +68,8 @@ class Search:
         if 0 < best < len(scores) - 1:
             below, at, above = scores[best - 1 : best + 2]
             bend = (below - 2 * at + above) / 2
-            offset = min((below - above) / (4 * bend) + (bend * self.held_events) ** -0.5, 1)
+            doubt = math.sqrt((2 * at if self.squared else 1) / (bend * self.held_events))
+            offset = min((below - above) / (4 * bend) + doubt, 1)
         return rounded(self.candidates[best] * _RATIO**offset)
 
     def blends_at(self, l2: float) -> Array:

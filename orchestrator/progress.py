@@ -14,5 +14,7 @@ class Progress:
 
     def epoch_done(self, epoch: int, **entry: Any) -> None:
         names = {"logloss": "log loss", "loss": "loss", "validation_loss": "on validation"}
+        names |= {"rmse": "RMSE", "rmsle": "RMSLE"}
+        names |= dict.fromkeys(("validation_rmse", "validation_rmsle"), "on validation")
         losses = (f"{said} {entry[name]:.5f}" for name, said in names.items() if name in entry)
         self.advance(1, ", ".join([f"epoch {epoch}", *losses]))

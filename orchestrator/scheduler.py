@@ -12,18 +12,18 @@ from orchestrator.checks import total
 from orchestrator.engines.base import Engine
 from orchestrator.job import Job, surveyed
 from orchestrator.labels import Labels
-from orchestrator.methods import METHODS, bagging
+from orchestrator.methods import bagging, method_for, own_method
+from orchestrator.options import Options
 from orchestrator.plans import packed, plan_for
 from orchestrator.progress import Progress
 from orchestrator.state import Counts, Packed, Setup, State
-from orchestrator.support import PREDICTION_MIXES
+from orchestrator.summary import as_reported, settings_of
 from orchestrator.weights import Weights, deliver
 from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
 
-_NOTED = ("l1", "min_count", "sample_negatives", "start")  # in the summary, if they are given
 _TOTALS = ("rows", "terms", "positives", "negatives", "positive_events", "negative_events")
 
 
@@ -31,19 +31,25 @@ def train(engine: Engine, job: Job, progress: Progress) -> tuple[Weights, dict[s
     """The model's weights and settings."""
     work = Workspace(engine, {})
     try:
-        state = first_epoch(work, job, progress)
-        progress.begin("Training", job.options.epochs)
-        if state.history:
-            progress.epoch_done(**state.history[-1])
-        while not state.done:
-            next_epoch(engine, state)
-            progress.epoch_done(**state.history[-1])
-        count = plan_for(engine, state.options).export(work, state)
+        state, count = fit(work, job, progress)
         if job.oof:
             state.more["out_of_fold"] = out_of_fold.write(work, state, job, progress)
-        return _delivered(work, state, count, job.into)
+        return delivered(work, state, count, job.into)
     finally:
         work.clear()
+
+
+def fit(work: Workspace, job: Job, progress: Progress) -> tuple[State, int]:
+    """Train to the end and export. Also returns the number of weights."""
+    state, shown = first_epoch(work, job, progress), 0
+    progress.begin("Training", job.options.epochs)
+    while True:
+        for entry in state.history[shown:]:
+            progress.epoch_done(**as_reported(state, entry))
+        if state.done:
+            return state, _exported(work, state)
+        shown = len(state.history)
+        next_epoch(work.engine, state)
 
 
 def describe(engine: Engine, job: Job, progress: Progress) -> str:
@@ -51,15 +57,15 @@ def describe(engine: Engine, job: Job, progress: Progress) -> str:
     work = Workspace(engine, {})
     try:
         with surveyed(work, job, progress) as (_, setup, _):
-            return "\n".join(plan_for(engine, job.options).describe(work, setup))
+            return "\n".join(plan_for(engine, setup.options).describe(work, setup))
     finally:
         work.clear()
 
 
 def first_epoch(work: Workspace, job: Job, progress: Progress) -> State:
-    """Survey and pack the rows, learn from each shard, and mix. Many labels have no SGD epoch."""
-    plan, options = plan_for(work.engine, job.options), job.options
+    """Survey and pack the rows and, for one linear model, learn from each shard and mix."""
     with surveyed(work, job, progress) as (dataset, setup, facts):
+        plan, options = plan_for(work.engine, setup.options), setup.options
         reading = _reading(job, setup, dataset.layout, facts)
         watch = job.validation and validation.pack_rows(
             work, job.validation, setup, dataset.layout, progress
@@ -67,13 +73,12 @@ def first_epoch(work: Workspace, job: Job, progress: Progress) -> State:
         reports = plan.prepare(work, dataset, setup, progress)
     totals = {name: total(reports, name) for name in _TOTALS}
     labels = None
-    if setup.task != "binary":
+    if setup.has_many_labels:
         labels = Labels.found(Target(**setup.reading["target"]), reports)
         totals |= labels.mean_totals()
-    for side in ("positives", "negatives"):
-        if not totals[side] > 0:
-            rows = "the sample" if options.sample_negatives else "the data"
-            raise HivemixError(f"{rows} has no {side}; there is nothing to learn from one class.")
+    if options.regression:
+        totals["squares"] = total(reports, "squares")
+    _check_outcomes(totals, options)
 
     def state_of(counts: Counts) -> State:
         sizes = {"shards": setup.shards, "owners": setup.owners, "features": counts["features"]}
@@ -91,16 +96,19 @@ def first_epoch(work: Workspace, job: Job, progress: Progress) -> State:
     if labels:
         state = state_of(packed.settle_labels(work, setup, reports, labels.names))
         state.validation = {"kind": "training"}
+    elif own_method(options):
+        state = state_of(packed.own(work, setup, reports, setup.bias))
+        state.validation = {"kind": "training"}
     else:
         progress.begin("Mixing shards")
         loss, counts = plan.first_epoch(work, setup, reports)
         state = state_of(counts)
         state.record("sgd", loss / state.packed.mass)
         state.validation = {"kind": "progressive", "logloss": state.last_loss}
-    state.validation["constant_logloss"] = state.constant_logloss
+    state.validation["constant_logloss"] = state.constant_loss
     if watch:
         validation.meet(work, state, watch)
-    METHODS[options.method].plan(work, state)
+    method_for(options).plan(work, state)
     return state
 
 
@@ -108,49 +116,36 @@ def next_epoch(engine: Engine, state: State) -> None:
     """Advance the state by one pass. What it named before stays on the engine until the next."""
     work = Workspace(engine, state.relations)
     work.sweep()
-    METHODS[state.options.method].epoch(work, state)
+    method_for(state.options).epoch(work, state)
 
 
 def export(
     engine: Engine, state: State, into: "Destination | None" = None
 ) -> tuple[Weights, dict[str, Any]]:
     work = Workspace(engine, state.relations)
-    return _delivered(work, state, plan_for(engine, state.options).export(work, state), into)
+    return delivered(work, state, _exported(work, state), into)
 
 
-def _delivered(
+def _exported(work: Workspace, state: State) -> int:
+    return (own_method(state.options) or plan_for(work.engine, state.options)).export(work, state)
+
+
+def delivered(
     work: Workspace, state: State, count: int, into: "Destination | None"
 ) -> tuple[Weights, dict[str, Any]]:
-    training = {
-        "method": state.options.method,
-        "rows": state.rows_read,
-        "features": state.packed.features - 1,  # without the bias
-        "positive_rate": state.positive_rate,
-        "l2": state.l2,
-        "l2_source": state.l2_source,
-        "epochs": len(state.history),
-        "converged": state.converged,
-        "validation": state.validation,
-        "shards": state.packed.shards,
-        "owners": state.packed.owners,
-        "learning_rate": state.sgd["rate"],
-        "seed": state.options.seed,
-        "learner": state.options.learner,
-        "mix": state.options.mix,
-        "weights": count,
-    }
-    given = {name: getattr(state.options, name) for name in _NOTED}
-    given["calibration"] = state.calibration
-    training |= {name: value for name, value in given.items() if value} | state.more
-    settings = {"learner": state.options.learner, **state.reading}
-    if state.labels:
-        settings["labels"] = state.labels.to_plain()
-        training |= {"task": state.labels.task, "labels": state.width}
-        training["positive_rates"] = state.labels.rates().tolist()
-    if (mix := str(state.options.mix)) in PREDICTION_MIXES:
-        settings["ensemble"] = {"models": state.more["models"], "mix": mix.partition("-")[2]}
-    settings |= {"training": training, "history": state.history}
+    settings = settings_of(state, count)
     return deliver(work.engine, work.relations["model"][0], count, settings, into), settings
+
+
+def _check_outcomes(totals: dict[str, float], options: Options) -> None:
+    if options.regression:
+        if not totals["positive_events"]:
+            raise HivemixError("every row has weight 0; there is nothing to learn from.")
+        return
+    for side in ("positives", "negatives"):
+        if not totals[side] > 0:
+            rows = "the sample" if options.sample_negatives else "the data"
+            raise HivemixError(f"{rows} has no {side}; there is nothing to learn from one class.")
 
 
 def _reading(job: Job, setup: Setup, layout: str, facts: Payload) -> dict[str, Any]:

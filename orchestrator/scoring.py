@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, cast
 import numpy as np
 import pyarrow as pa
 
-from hivemix_core import groups, metrics
+from hivemix_core import groups, metrics, regression
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.targets import Target
 from hivemix_core.formats.source import Needs, Source, folded, position_in_name, positions_of
 from hivemix_core.jit import Array
 from hivemix_core.layouts import ROW, TEXT_LAYOUTS
-from hivemix_core.model_file import models_in
 from orchestrator import label_evaluation, packing
+from orchestrator.applying import apply_model
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset, Engine
 from orchestrator.fixing import known_fix
 from orchestrator.progress import Progress
-from orchestrator.weights import Weights, relation_of
+from orchestrator.weights import Weights
 from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -53,6 +53,9 @@ class Scorer:
         self.fix = known_fix(weights, settings, fix or {})
         self.labels = settings.get("labels")
         self.names: list[str] | None = self.labels and self.labels["names"]
+        self.number = None
+        if (target := Target(**settings["target"])).is_number:
+            self.number = {"log": target.log, "constant": settings["training"]["constant"]}
 
     def margins(self, source: Source) -> Array:
         with self._opened(source, Needs()) as dataset:
@@ -94,11 +97,13 @@ class Scorer:
             target = label_evaluation.outcome(target, trained, self.labels, by)
         elif given.labels:
             raise HivemixError("this model has one label, and several are given.")
+        elif self.number:
+            target = replace(target, task="regression")
         inherited = [] if given.columns() or not trained.weight else [trained.weight]
         needs = Needs([*target.columns(), *([by] if by else [])], inherited, labelled=True)
         with self._opened(source, needs) as dataset:
             if set(inherited) & set(dataset.columns):
-                target = trained
+                target = replace(target, weight=trained.weight) if self.number else trained
             if dataset.layout in TEXT_LAYOUTS:
                 if given.columns():
                     raise HivemixError("LIBSVM and VW lines carry their own labels and weights.")
@@ -110,24 +115,25 @@ class Scorer:
                 results = label_evaluation.results(self.settings, shards, ranks)
                 return results | ({"fixed": self.fix} if self.fix else {})
             grouping = self._grouping(dataset, by) if by else None
-            reports = self._score(dataset, target, grouping)
-            ranks = self.work.run("rank", uses_up=["tallies", "group_sums"], by=grouping)
-        positives, negatives, pairs = _merge_ranks(ranks)
+            reports = self._score(dataset, self._read_as(target, dataset), grouping)
+            ranks = []
+            if grouping or not self.number:
+                ranks = self.work.run("rank", uses_up=["tallies", "group_sums"], by=grouping)
         shards = [report["sums"] for report in reports]
         sums = {name: total(shards, name) for name in shards[0]}
-        rate = self.settings["training"]["positive_rate"]  # None for an imported model
-        return {
-            "rows": dataset.rows,
-            "outcome": "counts"
-            if target.clicks and dataset.layout not in TEXT_LAYOUTS
-            else "label",
-            **metrics.rates_and_loss(sums),
-            "constant_logloss": metrics.constant_log_loss(positives, negatives, rate),
-            "auc": pairs / (positives * negatives) if positives and negatives else None,
-            **metrics.rate_errors(sums),
-            **({"fixed": self.fix} if self.fix else {}),
-            **({"by": by, "groups": _merge_groups(ranks, by, dataset.rows)} if by else {}),
-        }
+        if self.number:
+            figures, results = regression.errors, {"outcome": "number", **regression.errors(sums)}
+        else:
+            counts = target.clicks and dataset.layout not in TEXT_LAYOUTS
+            figures, results = metrics.rates_and_loss, {"outcome": "counts" if counts else "label"}
+            results |= _binary_results(sums, ranks, self.settings["training"]["positive_rate"])
+        results |= {"fixed": self.fix} if self.fix else {}
+        if by:
+            results |= {
+                "by": by,
+                "groups": groups.group_results(_groups(ranks, by, dataset.rows), figures),
+            }
+        return {"rows": dataset.rows, **results}
 
     def _grouping(self, dataset: Dataset, by: str) -> dict[str, Any]:
         """The arguments of a `Grouper`."""
@@ -175,24 +181,38 @@ class Scorer:
         if outcome.clicks:
             raise HivemixError("--actual writes labels, and this model's outcome is counts.")
         target = self._read_as(outcome, dataset)
-        if not self.labels:  # as a label among many, a row is 0 or 1 whatever its weight
+        if not (
+            self.labels or self.number
+        ):  # as a label among many, a row is 0 or 1 whatever its weight
             column = "label" if dataset.layout in TEXT_LAYOUTS else str(target.label)
             target = Target(labels=[column], task="multilabel", names=["prediction"])
-        self._pack(dataset, target, owners=1)
-        return self.work.run("actual", reads=["found_labels"], names=self.names or ["prediction"])
+        self._pack(dataset, self.settings["recipe"], target, self._shards(dataset, target), 1)
+        names = self.names or ["prediction"]
+        return self.work.run("actual", reads=["found_labels", "amounts"], names=names)
 
     def _read_as(self, target: Target, dataset: Dataset) -> Target:
         """How the model's outcome is read from these rows."""
         if dataset.layout in TEXT_LAYOUTS:
             target = Target(task=target.task)
+        if self.number:  # unscaled, the labels are kept exactly
+            return replace(target, log=False, scaling=[])
         return replace(target, names=self.names or []) if target.task == "multiclass" else target
 
-    def _pack(
-        self, dataset: Dataset, target: Target | None, owners: int, by: dict[str, Any] | None = None
-    ) -> Reports:
+    def _shards(self, dataset: Dataset, target: Target | None) -> int:
         reading = {"recipe": self.settings["recipe"], "target": target and target.to_plain()}
         terms = self._terms(dataset, reading) + len(self.names or ()) * dataset.rows
-        shards = packing.choose_shards(self.work.engine, dataset, terms, self.shards)
+        return packing.choose_shards(self.work.engine, dataset, terms, self.shards)
+
+    def _pack(
+        self,
+        dataset: Dataset,
+        recipe: dict[str, Any],
+        target: Target | None,
+        shards: int,
+        owners: int,
+        by: dict[str, Any] | None = None,
+    ) -> Reports:
+        reading: dict[str, Any] = {"recipe": recipe, "target": target and target.to_plain()}
         if self.fix or by:
             reading |= {"stage": "pack_to_score", "fix": self.fix, "by": by}
         return packing.pack(
@@ -203,23 +223,19 @@ class Scorer:
         self, dataset: Dataset, target: Target | None, by: dict[str, Any] | None = None
     ) -> Reports:
         """Each shard's report, with that of its packing."""
-        work, engine, ensemble = self.work, self.work.engine, self.settings.get("ensemble")
+        engine, shards = self.work.engine, self._shards(dataset, target)
         owners = packing.choose_owners(engine, len(self.weights), None)
-        packed = self._pack(dataset, target, owners, by)
-        if target and not total(packed, "positives") + total(packed, "negatives") > 0:
-            raise HivemixError("there is nothing to evaluate: every row has weight 0.")
-        self.progress.begin("Scoring")
-        work.set("model", [relation_of(self.weights, engine)])
-        work.run("load", uses_up=["model"], owners=owners, labels=self.names)
-        models = models_in(self.settings) if ensemble or self.labels else 0
-        owned = work.run("look_up", uses_up=["owned", "keys"], models=models)
-        check_count("look-up", "weights", total(owned, "weights"), len(self.weights))
-        reports = work.run(
-            "score_labels" if self.labels else "score",
-            uses_up=["block", "outcomes", "found_labels", "to_owners", "weights", "groups"],
-            rankers=min(len(packed), models if self.labels else engine.slots) if target else 0,
-            **(self.labels or {"ensemble": ensemble}),
-        )
+        packed: Reports = []
+
+        def pack(recipe: dict[str, Any]) -> None:
+            packed[:] = self._pack(dataset, recipe, target, shards, owners, by)
+            if target and not total(packed, "positives") + total(packed, "negatives") > 0:
+                raise HivemixError("there is nothing to evaluate: every row has weight 0.")
+            self.progress.begin("Scoring")
+
+        rankers = min(shards, len(self.names) if self.names else engine.slots) if target else 0
+        wanted = {"rankers": rankers} | (self.labels or {"number": self.number})
+        reports = apply_model(self.work, self.weights, self.settings, pack, shards, owners, wanted)
         check_count("score", "rows", total(reports, "rows"), dataset.rows)
         return [before | report for before, report in zip(packed, reports, strict=True)]
 
@@ -256,11 +272,22 @@ def write_predictions(work: Workspace, out: Output, rows: int) -> None:
         output.write_delimited(out, tables, ",", work.engine.map)
 
 
-def _merge_groups(reports: Reports, by: str, rows: int) -> list[dict[str, Any]]:
+def _binary_results(sums: dict[str, float], ranks: Reports, rate: float | None) -> dict[str, Any]:
+    """`rate` is the training's, which an imported model lacks."""
+    positives, negatives, pairs = _merge_ranks(ranks)
+    return {
+        **metrics.rates_and_loss(sums),
+        "constant_logloss": metrics.constant_log_loss(positives, negatives, rate),
+        "auc": pairs / (positives * negatives) if positives and negatives else None,
+        **metrics.rate_errors(sums),
+    }
+
+
+def _groups(reports: Reports, by: str, rows: int) -> pa.Table:
     table = pa.concat_tables(report["groups"] for report in reports)
     groups.check_groups(len(table), by, groups.MOST_GROUPS)
     check_count("rank", "rows", int(table["rows"].to_numpy().sum()), rows)
-    return groups.group_results(table)
+    return table
 
 
 def _merge_ranks(reports: Reports) -> tuple[float, float, float]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
+from hivemix_core.features.targets import Target
 from hivemix_core.jit import Array
 from hivemix_core.metrics import constant_log_loss
 from orchestrator.descent import Descent
@@ -38,8 +39,12 @@ class Setup:
     identifying: dict[str, Any] = field(default_factory=dict)  # the `id` and `group` columns
 
     @property
-    def task(self) -> str:
-        return self.reading["target"].get("task", "binary")
+    def scaling(self) -> tuple[float, float]:
+        return _scaling(self.reading, self.options)
+
+    @property
+    def has_many_labels(self) -> bool:
+        return Target(**self.reading["target"]).is_many
 
 
 @dataclass
@@ -56,6 +61,7 @@ class Packed:
     positive_events: float  # rows, or clicks
     negative_events: float
     typical_value: float  # in the survey's sample
+    squares: float | None = None  # of the scaled labels, for regression
 
     @property
     def mass(self) -> float:
@@ -63,6 +69,9 @@ class Packed:
 
     @property
     def bias(self) -> float:
+        """The best constant margin."""
+        if self.squares is not None:
+            return self.positives / self.mass
         return math.log(self.positives / self.negatives)
 
 
@@ -73,6 +82,7 @@ class Watch:
     rows: int
     positives: float
     negatives: float
+    squares: float | None
     events: float = 0.0
     loss: float | None = None
     waited: int = 0  # weights that have been judged since
@@ -108,6 +118,15 @@ class State:
     groups: list[list[int]] | None = None  # if they are few, their ids and sizes
     losses: list[float] = field(default_factory=list)  # summed, at the best weights
     more: dict[str, Any] = field(default_factory=dict)  # for the summary
+    scoring: dict[str, Any] = field(
+        default_factory=dict
+    )  # settings, for a model that is not linear
+    own: dict[str, Any] = field(default_factory=dict)  # whatever the method of such a model keeps
+
+    @property
+    def scaling(self) -> tuple[float, float]:
+        """What the learned margins are multiplied by, and what is then added, to be stored."""
+        return _scaling(self.reading, self.options)
 
     @property
     def positive_rate(self) -> float:
@@ -121,10 +140,16 @@ class State:
         return len(self.labels.names) if self.labels else 1
 
     @property
-    def constant_logloss(self) -> float:
-        if self.labels:
-            return self.labels.constant_logloss()
-        return constant_log_loss(self.packed.positives, self.packed.negatives)
+    def constant_loss(self) -> float:
+        return self.labels.constant_logloss() if self.labels else self.constant_on(self.packed)
+
+    def constant_on(self, rows: Packed | Watch) -> float:
+        """The mean loss of the constant that fits the training rows best."""
+        if rows.squares is None:
+            rate = None if rows is self.packed else self.positive_rate
+            return constant_log_loss(rows.positives, rows.negatives, rate)
+        bias = self.packed.bias
+        return max((rows.squares - 2 * bias * rows.positives) / rows.mass + bias**2, 0) / 2
 
     def by_model(self, of_rows: Array) -> Array:
         """The mean over each model's rows of weights."""
@@ -135,7 +160,7 @@ class State:
         return self.history[-1]["logloss" if "logloss" in self.history[-1] else "loss"]
 
     def record(self, phase: str, loss: float, **more: float) -> None:
-        name = "logloss" if phase == "sgd" or self.options.learner == "logistic" else "loss"
+        name = "loss" if self.options.needs_calibration and phase != "sgd" else "logloss"
         entry = {"epoch": len(self.history) + 1, "phase": phase, name: float(loss)}
         self.history.append(entry | {name: float(value) for name, value in more.items()})
 
@@ -165,3 +190,8 @@ class State:
         plain["labels"] = plain["labels"] and Labels(**plain["labels"])
         plain["descent"] = plain["descent"] and Descent.from_plain(plain["descent"])
         return cls(**plain)
+
+
+def _scaling(reading: dict[str, Any], options: Options) -> tuple[float, float]:
+    centre, spread = reading["target"].get("scaling") or (options.shift, 1.0)
+    return spread, centre

@@ -9,7 +9,6 @@ from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Target
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.jit import Array
-from hivemix_core.metrics import constant_log_loss
 from orchestrator import packing
 from orchestrator.checks import check_count, total
 from orchestrator.progress import Progress
@@ -35,8 +34,11 @@ def pack_rows(work: Workspace, source: Source, setup: Setup, layout: str, bars: 
         reports = packing.pack(work, dataset, bars, shards, seed, owners=owners, **reading)
     for kind in ("block", "outcomes", "to_owners", "keys"):
         work.set(f"judged {kind}", work.relations.pop(kind))
-    watch = Watch(dataset.rows, total(reports, "positives"), total(reports, "negatives"))
-    if not (watch.positives > 0 and watch.negatives > 0):
+    squares = total(reports, "squares") if target.is_number else None
+    watch = Watch(dataset.rows, total(reports, "positives"), total(reports, "negatives"), squares)
+    if target.is_number and not watch.mass > 0:
+        raise HivemixError("every validation row has weight 0, so they can judge nothing.")
+    if not (target.is_number or (watch.positives > 0 and watch.negatives > 0)):
         raise HivemixError("the validation rows are all of one class, so they can judge nothing.")
     watch.events = total(reports, "positive_events") + total(reports, "negative_events")
     return watch
@@ -44,7 +46,7 @@ def pack_rows(work: Workspace, source: Source, setup: Setup, layout: str, bars: 
 
 def meet(work: Workspace, state: State, watch: Watch) -> None:
     work.run("meet", reads=["names"], uses_up=["judged keys"])
-    constant = constant_log_loss(watch.positives, watch.negatives, state.positive_rate)
+    constant = state.constant_on(watch)
     state.watch, state.validation = watch, {"kind": "validation", "constant_logloss": constant}
 
 
@@ -82,4 +84,6 @@ def note_mix(work: Workspace, state: State) -> int:
     """`note`, for the weights of an SGD epoch."""
     work.run("spread", reads=["best", "share", "to_judges"], **SAME_WEIGHTS)
     work.drop("trial")
-    return note(work, state, judge(work, state, "logistic")[0])
+    return note(
+        work, state, judge(work, state, "ridge" if state.options.regression else "logistic")[0]
+    )

@@ -57,7 +57,7 @@ def predict(
     threads: Threads = None,
     memory: Memory = None,
 ) -> None:
-    """Write the probability of label 1, or of each label, for each row, in order."""
+    """Write each row's prediction, in order: a probability, a number, or one for each label."""
     with opened_model(context) as (loaded, options):
         options["keep"] = ",".join(keep or ())
         options["fix"] = fix_in(fix, options.pop("no_fix"))
@@ -90,7 +90,7 @@ def evaluate(
     threads: Threads = None,
     memory: Memory = None,
 ) -> None:
-    """Measure log loss, AUC and calibration. The outcome's columns default to training's."""
+    """Measure log loss and AUC, or RMSE and RMSLE. The outcome is by default training's."""
     from hivemix.evaluation_text import evaluation_lines
 
     with opened_model(context) as (loaded, options):

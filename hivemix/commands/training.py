@@ -26,11 +26,13 @@ from hivemix.commands.options import (
 )
 from hivemix.commands.running import options_of, show
 
+_SIZES = "Sizes, which by default suit the data"
+
 
 def train(
     context: typer.Context,
     data: Data,
-    out: Annotated[str, typer.Option(metavar="MODEL", help="The Parquet file or table to write.")],
+    out: Annotated[str, typer.Option(metavar="MODEL", help="The file or table to write.")],
     overwrite: Overwrite = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the HiveQL or Pig that a run would submit.")
@@ -38,14 +40,25 @@ def train(
     as_json: Json = False,
     label: Label = None,
     task: Annotated[
-        str | None, option("Outcome", "NAME", "binary, multilabel or multiclass, where in doubt.")
+        str | None,
+        option("Outcome", "NAME", "binary, multilabel, multiclass or regression, where in doubt."),
     ] = None,
+    log_target: Annotated[
+        bool, option("Outcome", None, "Fit log(1 + label), as prices need.", "--log-target")
+    ] = False,
     weight: Weight = None,
     clicks: Clicks = None,
     impressions: Impressions = None,
     ignore: Annotated[list[str] | None, option("Columns", "COLS", "Not features.")] = None,
     categorical: Annotated[list[str] | None, option("Columns", "COLS", "Only categories.")] = None,
     numeric: Annotated[list[str] | None, option("Columns", "COLS", "Only quantities.")] = None,
+    text: Annotated[list[str] | None, option("Text", "COLS", "Read as words.")] = None,
+    weighting: Annotated[
+        str | None, option("Text", "NAMES", "tfidf (default), binary, or both to blend them.")
+    ] = None,
+    max_words: Annotated[
+        int | None, option("Text", "N", "Words and pairs kept for a column. Default: 100,000.")
+    ] = None,
     cross: Annotated[
         list[str] | None, option("Columns", "A,B", "Add combinations of values. May be repeated.")
     ] = None,
@@ -75,7 +88,15 @@ def train(
         float | None, option("Learning", "SHARE", "Learn from this share of them.")
     ] = None,
     method: Annotated[str, option("Learning", "NAME", "lbfgs, ipm or bagging.")] = "lbfgs",
-    learner: Annotated[str, option("Learning", "NAME", "logistic, hinge or ranking.")] = "logistic",
+    learner: Annotated[
+        str | None,
+        option(
+            "Learning",
+            "NAMES",
+            "logistic (default), ridge (default for numbers), hinge, ranking, fm, mlp, cnn or gru. "
+            "Several are blended.",
+        ),
+    ] = None,
     mix: Annotated[
         str | None,
         option(
@@ -96,13 +117,24 @@ def train(
     ] = None,
     learning_rate: Annotated[
         float | None,
-        option("Learning", "X", "The step size of SGD. Default: 0.1, less for long rows."),
+        option("Learning", "X", "The step size of SGD or Adam. Default: chosen."),
     ] = None,
     seed: Annotated[int, option("Learning", "N", "For dealing, shuffling and holding out.")] = 0,
+    seeds: Annotated[
+        int | None, option("Learning", "N", "Average so many of an fm or a net.")
+    ] = None,
+    rank: Annotated[int | None, option(_SIZES, "N", "fm: the factors of a feature.")] = None,
+    layers: Annotated[str | None, option(_SIZES, "N,N", "Nets: the hidden layers.")] = None,
+    embedding: Annotated[int | None, option(_SIZES, "N", "cnn, gru: numbers for a word.")] = None,
+    filters: Annotated[int | None, option(_SIZES, "N", "cnn: for each text column.")] = None,
+    filter_width: Annotated[int | None, option(_SIZES, "N", "cnn: in words.")] = None,
+    units: Annotated[str | None, option(_SIZES, "N,N", "gru: for each text column.")] = None,
+    batch_size: Annotated[int | None, option(_SIZES, "N", "Nets: rows in a step.")] = None,
+    dropout: Annotated[float | None, option(_SIZES, "SHARE", "Nets: what a step drops.")] = None,
     oof: Annotated[
         str | None, option("Folds", "FILE", "Also write out-of-fold predictions, to stack.")
     ] = None,
-    folds: Annotated[int | None, option("Folds", "N", "For --oof. Default: 5.")] = None,
+    folds: Annotated[int | None, option("Folds", "N", "For --oof and blends. Default: 5.")] = None,
     group: Annotated[
         str | None, option("Folds", "COL", "Rows that share its value are held out together.")
     ] = None,
@@ -126,7 +158,7 @@ def train(
     from hivemix.summaries import epoch_lines, training_lines
 
     options = options_of(context)
-    for role in ("ignore", "categorical", "numeric"):
+    for role in ("ignore", "categorical", "numeric", "text"):
         options[role] = ",".join(options[role] or ())
     options["cross"] = [names.split(",") for names in cross or ()]
     options["validation"] = list(validation or ()) or None

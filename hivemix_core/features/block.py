@@ -11,6 +11,7 @@ from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import KeyIndex, keys_of
 from hivemix_core.features.terms import BIAS, TEXT, Terms, starts_of
 from hivemix_core.jit import (
+    NO_FLOATS,
     Array,
     Floats,
     Ids,
@@ -24,7 +25,10 @@ from hivemix_core.jit import (
 
 
 class Block(NamedTuple):
-    """Rows in CSR form. No row repeats an id. Id 0 is the bias, which rows hold implicitly."""
+    """Rows in CSR form. Id 0 is the bias, which rows hold implicitly.
+
+    No row repeats an id, unless it holds a sequence of words for a net.
+    """
 
     starts: Array  # int64
     ids: Array  # uint32
@@ -36,6 +40,13 @@ class Block(NamedTuple):
         terms = np.repeat(wanted, sizes)
         values = self.values[terms] if len(self.values) else self.values
         return Block(starts_of(sizes[wanted]), self.ids[terms], values)
+
+    def renumbered(self, ids: Array, scales: Array = NO_FLOATS) -> "Block":
+        """Each feature takes its entry in `ids`, where 0 drops it, and its values its scale."""
+        starts, kept = np.zeros_like(self.starts), np.empty_like(self.ids)
+        values = np.empty(len(kept) if len(self.values) or len(scales) else 0, np.float32)
+        _renumber(*self, ids, scales, starts, kept, values)
+        return Block(starts, kept[: starts[-1]], values[: starts[-1]])
 
 
 class BlockBuilder:
@@ -53,7 +64,9 @@ class BlockBuilder:
     def add(self, pieces: Sequence[Terms]) -> None:
         """Append rows. Each piece holds some of the terms of every one of them."""
         blocks = [self._number(piece) for piece in pieces]
-        batch = _without_repeats(blocks[0] if len(blocks) == 1 else _side_by_side(blocks))
+        batch = blocks[0] if len(blocks) == 1 else _side_by_side(blocks)
+        if all(piece.repeats != "stay" for piece in pieces):
+            batch = _without_repeats(batch)
         self._starts.extend(batch.starts[1:] + self._ids.size)
         # Room for the rest of the shard at once, unless too few rows have been seen to tell.
         growth = min(max(1.1 * self._expected_rows / self._starts.size, 1.3), 300)
@@ -74,9 +87,11 @@ class BlockBuilder:
 
     def _number(self, terms: Terms) -> Block:
         ids = self._ids_of(terms.names)
-        return Block(
-            terms.starts, ids if terms.picks is None else ids.take(terms.picks), terms.values
-        )
+        ids = ids if terms.picks is None else ids.take(terms.picks)
+        block = Block(terms.starts, ids, terms.values)
+        if terms.repeats == "count once":
+            return _without_repeats(block)._replace(values=NO_FLOATS)
+        return block
 
 
 def _without_repeats(block: Block) -> Block:
@@ -119,6 +134,28 @@ def _interleave(
                 all_values[at] = values[j]
             j, at = j + uint64(1), at + uint64(1)
         cursors[row] = at
+
+
+@kernel
+def _renumber(
+    starts: Offsets,
+    ids: Ids,
+    values: Floats,
+    new_ids: Ids,
+    scales: Floats,
+    out_starts: OutOffsets,
+    out_ids: OutIds,
+    out_values: OutFloats,
+) -> None:
+    count = uint64(0)
+    for row in range(len(starts) - 1):
+        for j in range(uint64(starts[row]), uint64(starts[row + 1])):
+            out_ids[count] = new_ids[ids[j]]
+            if len(out_values):
+                value = values[j] if len(values) else np.float32(1)
+                out_values[count] = value * scales[ids[j]] if len(scales) else value
+            count += uint64(out_ids[count] != 0)
+        out_starts[row + 1] = count
 
 
 @helper

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from hivemix_core.errors import BadValueError
+from hivemix_core.features.amounts import AmountReader
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.crosses import namespace_terms
 from hivemix_core.features.executor import table_terms
@@ -32,6 +33,8 @@ class ExampleReader:
         self.outcomes = OutcomeReader(target, advice) if target else None
         if target and target.is_many:
             self.outcomes = LabelReader(target)
+        elif target and target.is_number:
+            self.outcomes = AmountReader(target)
 
     def read(self, table: pa.Table) -> tuple[list[Terms], Outcomes | None]:
         if self.layout in TEXT_LAYOUTS:

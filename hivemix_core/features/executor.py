@@ -13,6 +13,7 @@ from hivemix_core.features.feature_arrays import array_terms
 from hivemix_core.features.hivemall import model_terms
 from hivemix_core.features.recipe import Column, Recipe
 from hivemix_core.features.terms import TEXT, Terms, one_per_row, where_present
+from hivemix_core.features.words import word_terms
 from hivemix_core.jit import Array, Doubles, OutIds, kernel
 
 LARGEST_DECIMAL = 1e100  # far above a raw value's limit, because decimals are standardised
@@ -55,6 +56,8 @@ def _column_terms(cells: Cells, column: Column, hashing: int | None) -> Iterator
             yield from _date_terms(column, dates.date_parts(cells, column.day_first))
         case "array":
             yield model_terms(array_terms(cells), column, hashing)
+        case "words":
+            yield from word_terms(cells, column)
 
 
 def _picked(names: list[str], picks: Array) -> Terms:

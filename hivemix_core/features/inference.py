@@ -43,6 +43,8 @@ def infer_recipe(sample: pa.Table, roles: Roles, target_columns: Collection[str]
     for name in (name for cross in roles.crosses for name in cross):
         if name not in columns:
             raise HivemixError(f"--cross needs feature columns, and {name!r} is not one.")
+        if name in roles.text:
+            raise HivemixError(f"--cross cannot take {name!r}, which is --text. Try --learner fm.")
     return Recipe(list(columns.values()), roles.crosses)
 
 
@@ -60,6 +62,8 @@ def namespace_recipe(sample: pa.Table, roles: Roles) -> Recipe:
 
 def _infer_column(cells: Cells, roles: Roles) -> Column:
     name = cells.name
+    if name in roles.text:
+        return Column(name, "words", weighting=roles.weighting)
     if holds_arrays(cells.array.type):
         return Column(name, "array", bias=added_bias(cells))
     if name in roles.numeric:

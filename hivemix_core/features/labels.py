@@ -68,7 +68,7 @@ class LabelReader(OutcomeReader):
         starts, ids, _ = self._sets.block()
         return {"starts": starts, "ids": ids, "names": self._sets.names.array()}
 
-    def totals(self, weights: Array) -> dict[str, list[float]]:
+    def label_totals(self, weights: Array) -> dict[str, list[float]]:
         """For each label that occurs, the weight and the number of its rows that have a weight."""
         starts, ids, names = self.payload().values()
         masses = np.repeat(weights, np.diff(starts))

@@ -3,7 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
-Reading = Literal["text", "flag", "code", "whole", "decimal", "date", "array"]
+Reading = Literal["text", "flag", "code", "whole", "decimal", "date", "array", "words"]
+Weighting = Literal["tfidf", "binary", "sequence"]  # the last is what `cnn` and `gru` read
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,11 @@ class Column:
     scaling: dict[str, float] = field(default_factory=dict)  # low, high, mean, deviation
     day_first: bool | None = None
     bias: str | None = None  # the item of an array that stands for the intercept
+    weighting: Weighting | None = None  # of words
+
+    @property
+    def word_prefix(self) -> str:
+        return f"{self.name}@word#"
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,16 @@ class Recipe:
     ignored_namespaces: list[str] = field(default_factory=list)
     hashing: int | None = None  # the names in arrays become numbers up to this, as in Hivemall
 
+    @property
+    def texts(self) -> list[Column]:
+        return [column for column in self.columns if column.reading == "words"]
+
     def to_plain(self) -> dict[str, Any]:
         plain = asdict(self)
         for column in plain["columns"]:
-            if column["bias"] is None:  # so that earlier releases can open the model
-                del column["bias"]
+            for later in ("bias", "weighting"):  # so that earlier releases can open the model
+                if column[later] is None:
+                    del column[later]
         return plain
 
     @classmethod
@@ -49,7 +60,9 @@ class Roles:
     numeric: list[str] = field(default_factory=list)
     crosses: list[list[str]] = field(default_factory=list)
     day_first: bool | None = None
+    text: list[str] = field(default_factory=list)
+    weighting: Weighting = "tfidf"
 
     def columns(self) -> list[str]:
         crossed = [name for cross in self.crosses for name in cross]
-        return [*self.ignore, *self.categorical, *self.numeric, *crossed]
+        return [*self.ignore, *self.categorical, *self.numeric, *self.text, *crossed]

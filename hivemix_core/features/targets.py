@@ -11,7 +11,7 @@ from hivemix_core.features.cells import WORD, Cells
 from hivemix_core.jit import NO_DOUBLES, NO_FLOATS, Array, Doubles, OutFloats, kernel
 
 _WORDS = {"yes": 1, "y": 1, "true": 1, "t": 1, "no": 0, "n": 0, "false": 0, "f": 0}
-TASKS = ("binary", "multilabel", "multiclass")
+TASKS = ("binary", "multilabel", "multiclass", "regression")
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,17 @@ class Target:
     labels: list[str] = field(default_factory=list)  # in place of `label`, a column for each
     task: str | None = None  # None is binary, unless a survey finds otherwise
     names: list[str] = field(default_factory=list)  # of the `labels`, or of the only classes
+    log: bool = False  # whether regression fits log(1 + label)
+    scaling: list[float] = field(default_factory=list)  # the centre and spread of what it fits
 
     def __post_init__(self) -> None:
         if self.task not in (None, *TASKS):
             raise HivemixError(f"--task is one of {', '.join(TASKS)}, not {self.task!r}.")
         if self.labels and self.task != "multilabel":
             raise HivemixError(f"--task {self.task} takes one --label column, not several.")
-        if (self.label or self.is_many) and (self.clicks or self.impressions):
+        if self.log and not self.is_number:
+            raise HivemixError(f"--log-target is for regression, and this task is {self.task}.")
+        if (self.label or self.is_many or self.is_number) and (self.clicks or self.impressions):
             raise HivemixError("--clicks and --impressions take the place of --label; give either.")
         if bool(self.clicks) != bool(self.impressions):
             raise HivemixError("--clicks and --impressions go together.")
@@ -47,6 +51,14 @@ class Target:
         """Whether the model has a row of weights for each of many labels."""
         return self.task in ("multilabel", "multiclass")
 
+    @property
+    def is_number(self) -> bool:
+        return self.task == "regression"
+
+    def fitted(self, labels: Array) -> Array:
+        """What a regression's margins stand for."""
+        return np.log1p(labels) if self.log else labels
+
     def as_list(self) -> "Target | None":
         """The other reading of a label like `a,b`."""
         names = [name.strip() for name in (self.label or "").split(",") if name.strip()]
@@ -55,13 +67,19 @@ class Target:
         return replace(self, label=None, labels=list(dict.fromkeys(names)), task="multilabel")
 
     def to_plain(self) -> dict[str, Any]:
-        """A binary outcome has only the keys that every release knows."""
-        later = () if self.is_many else ("labels", "task", "names")
-        return {key: value for key, value in asdict(self).items() if key not in later}
+        """Only the keys that its task needs, which every release with that task knows."""
+        keys = ["label", "clicks", "impressions", "weight"]
+        keys += ["labels", "task", "names"] * self.is_many
+        keys += ["task", "log", "scaling"] * self.is_number
+        return {key: value for key, value in asdict(self).items() if key in keys}
 
 
 class Outcomes(NamedTuple):
-    """Each row as so much weight of positives and of negatives, in float32."""
+    """Each row as so much weight of positives and of negatives, in float32.
+
+    Their sum is the row's weight, and the positives' share of it is its rate. For regression the
+    rate is the scaled label, so either part can be below zero.
+    """
 
     positives: Array
     negatives: Array
@@ -73,6 +91,10 @@ class Outcomes(NamedTuple):
             return (masses > 0).astype(np.float64)
         totals = self.positives.astype(np.float64) + self.negatives
         return np.round(masses / np.where(totals > 0, totals, 1) * self.impressions)
+
+    def weights_and_rates(self) -> tuple[Array, Array]:
+        weights = self.positives.astype(np.float64) + self.negatives
+        return weights, self.positives / np.where(weights > 0, weights, 1)
 
     def totals(self) -> dict[str, float]:
         totals: dict[str, float] = {}
@@ -105,6 +127,9 @@ class OutcomeReader:
         positives, negatives = np.empty((2, len(table)), np.float32)
         _weigh(clicks, impressions, weights, positives, negatives)
         return Outcomes(positives, negatives, impressions.astype(np.float32))
+
+    def totals(self, outcomes: Outcomes) -> dict[str, float]:
+        return outcomes.totals()
 
     def _weights(self, table: pa.Table, otherwise: Array) -> Array:
         if not self.target.weight:

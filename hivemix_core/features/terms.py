@@ -1,6 +1,6 @@
 """The features of a batch of rows, by name: what every reader's rows become."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,7 @@ class Terms(NamedTuple):
     starts: Array
     values: Array = NO_FLOATS  # float32 for each term; empty when all are 1
     picks: Array | None = None  # each term's place in `names`; None when there is a name a term
+    repeats: Literal["add up", "count once", "stay"] = "add up"  # of a feature within a row
 
     def rows(self, wanted: Array) -> "Terms":
         """Those that a mask marks."""
@@ -27,8 +28,8 @@ class Terms(NamedTuple):
         kept, starts = np.repeat(wanted, sizes), starts_of(sizes[wanted])
         values = self.values[kept] if len(self.values) else self.values
         if self.picks is None:
-            return Terms(self.names.filter(kept), starts, values)
-        return Terms(self.names, starts, values, self.picks[kept])
+            return Terms(self.names.filter(kept), starts, values, None, self.repeats)
+        return Terms(self.names, starts, values, self.picks[kept], self.repeats)
 
 
 def one_per_row(names: pa.Array) -> Terms:

@@ -55,6 +55,12 @@ def sampled(outcomes: Outcomes, row_ids: Array, share: float, seed: int) -> tupl
     return kept, Outcomes(positives, negatives, impressions)
 
 
+def copies_drawn(expected: Array, row_ids: Array, salt: int) -> Array:
+    """Whole numbers that are as `expected` on average."""
+    _draw(row_ids, salt, draws := np.empty(len(row_ids)))
+    return (expected + draws).astype(np.int64)
+
+
 @helper
 def _uniform(row_id: int, salt: int, draw: int) -> float:
     mixed = uint64(0xA0761D6478BD642F)

@@ -30,7 +30,7 @@ def _precision(real: Any, exp_terms: int, atanh_terms: int, largest: float) -> P
 DOUBLE = _precision(np.float64, 12, 14, 700)  # good to 14 digits
 SINGLE = _precision(np.float32, 8, 8, 80)
 
-LOGISTIC, HINGE = range(2)
+LOGISTIC, HINGE, SQUARED = range(3)
 
 Outlook = tuple[float, float, float, float, float]
 """At one margin: how hard a negative and a positive pull, the loss of a positive and of a negative,
@@ -81,6 +81,14 @@ def hinge(margin: float) -> Outlook:
     """Squared. The curvature is the one inside the margin: it only ever scales the steps."""
     short, over = max(1.0 - margin, 0.0), max(1.0 + margin, 0.0)
     return 2.0 * over, 2.0 * short, short * short, over * over, 2.0
+
+
+@helper
+def squared(margin: float, positives: float, negatives: float) -> Outlook:
+    """Half the squared distance from the row's rate, which need not lie between 0 and 1."""
+    weight = np.float64(positives) + negatives
+    error = margin - positives / weight if weight else 0.0
+    return error, -error, error * error / 2, error * error / 2, 1.0
 
 
 @helper

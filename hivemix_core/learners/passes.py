@@ -117,6 +117,16 @@ def _derive(
 ) -> tuple[float, float]:
     """Turn one model's margins into derivatives of the loss, and return its two losses."""
     fitted = judged = 0.0
+    if loss == losses.SQUARED:
+        for i in range(len(margins)):
+            held = np.float64(judged_positives[i]), np.float64(judged_negatives[i])
+            judged += losses.loss(losses.squared(margins[i], *held), *held)
+            row = np.float64(positives[i]), np.float64(negatives[i])
+            seen = losses.squared(margins[i], *row)
+            fitted += losses.loss(seen, *row)
+            slope, curvature = losses.slope(seen, *row), losses.curvature(seen, *row)
+            margins[i] = slope if what == GRADIENT else curvature
+        return fitted, judged
     for i in range(len(margins)):
         seen = losses.hinge(margins[i]) if loss == losses.HINGE else losses.logistic(margins[i])
         fitted += losses.loss(seen, positives[i], negatives[i])

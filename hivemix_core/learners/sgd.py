@@ -86,6 +86,7 @@ def sgd_pass(
     rate: float,
     l2: float,
     typical_weight: float,
+    squared: bool = False,
 ) -> tuple[Update, float]:
     """Learn from the weights `start`. Also returns the loss of each row before it was learned.
 
@@ -105,7 +106,7 @@ def sgd_pass(
     state = np.zeros((len(start), 2), np.float32)
     state[:, 0] = initial = (start * unit).astype(np.float32, copy=False)
     rows = (block.starts, block.ids, values, positives, negatives)
-    loss = _adagrad(*rows, order, 1 / typical_weight, rate, decay, state.ravel())
+    loss = _adagrad(*rows, order, 1 / typical_weight, rate, squared, decay, state.ravel())
     return Update((state[:, 0] - initial) / unit, state[:, 1] * unit**2, scale), loss
 
 
@@ -118,6 +119,7 @@ def _learn_row(
     negatives: float,
     per_weight: float,
     rate: float,
+    squared: bool,
     state: Array,
 ) -> float:
     """`state` holds each feature's weight beside its mass, so that both share a cache line."""
@@ -125,7 +127,10 @@ def _learn_row(
     margin = state[0]
     for j in range(len(ids)):
         margin += state[two * ids[j]] * values[j] if len(values) else state[two * ids[j]]
-    seen = losses.logistic(np.float64(margin))
+    if squared:
+        seen = losses.squared(np.float64(margin), positives, negatives)
+    else:
+        seen = losses.logistic(np.float64(margin))
     slope = float32(losses.slope(seen, positives, negatives) * per_weight)
     state[1] += slope * slope
     state[0] -= rate * slope / math.sqrt(float32(PRIOR) + state[1])
@@ -149,6 +154,7 @@ def _adagrad(
     order: Ids,
     per_weight: float,
     rate: float,
+    squared: bool,
     decay: Floats,
     state: OutFloats,
 ) -> float:
@@ -166,7 +172,7 @@ def _adagrad(
             prefetch(state, uint64(2) * ids[j])
 
         first, stop = starts[row], starts[row + 1]
-        rest = positives[row], negatives[row], per_weight, float32(rate), state
+        rest = positives[row], negatives[row], per_weight, float32(rate), squared, state
         if len(values) or len(decay):
             total += _learn_row(ids[first:stop], values[first:stop], decay, *rest)
         else:  # known to be empty, they let the compiler drop the tests

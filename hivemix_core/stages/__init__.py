@@ -17,16 +17,17 @@ _MODULES = {
     "survey": ["survey"],
     "pack": ["pack"],
     "relational": ["examples"],
-    "ownership": ["bequeath", "own", "prune"],
+    "ownership": ["bequeath", "count_words", "own", "prune"],
     "mixing": ["learn", "bag", "mix", "export_members"],
     "owner": ["spread", "step", "sum_up", "meet", "export"],
     "gradient": ["hold_out", "gradient", "judge", "tally_margins"],
     "labels": ["name_labels", "label_gradient", "tally_labels"],
     "identified_rows": ["pack_identified"],
-    "out_of_fold": ["predict_held", "put_in_order"],
+    "out_of_fold": ["predict_held", "put_in_order", "sample_held"],
     "label_scoring": ["score_labels", "rank_labels", "actual"],
     "scored_rows": ["pack_to_score"],
-    "scoring": ["load", "look_up", "score", "attach", "rank"],
+    "look_up": ["load", "look_up"],
+    "scoring": ["score", "attach", "rank"],
 }
 
 

@@ -37,7 +37,8 @@ def hold_out(
             held_out(masses, outcomes.events(masses), row_ids, 2 * seed + side, folds)
             for side, masses in enumerate(whole)
         ]
-    fitted = [(masses - part).clip(0) for masses, part in zip(whole, held, strict=True)]
+        held = [np.minimum(part, masses) for masses, part in zip(whole, held, strict=True)]
+    fitted = [masses - part for masses, part in zip(whole, held, strict=True)]
     yield Record(shard, "folds", 0, split | {"fitted": np.array(fitted), "held": np.array(held)})
     positives, negatives = (part.sum(axis=1, dtype=float) for part in held)
     yield report(shard, rows=len(row_ids), positives=positives, negatives=negatives)
@@ -114,7 +115,7 @@ def _pass_of(learner: str, seed: list[int]) -> Callable[..., Array]:
         from hivemix_core.learners import ranking
 
         return functools.partial(ranking.add_sums, seed=seed)
-    loss = losses.HINGE if learner == "hinge" else losses.LOGISTIC
+    loss = {"logistic": losses.LOGISTIC, "hinge": losses.HINGE, "ridge": losses.SQUARED}[learner]
     return functools.partial(passes.add_sums, loss=loss)
 
 

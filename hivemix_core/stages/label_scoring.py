@@ -8,7 +8,7 @@ import pyarrow as pa
 from hivemix_core import label_scores, members, metrics
 from hivemix_core.features.labels import numbered
 from hivemix_core.records import Inputs, Record, only, report
-from hivemix_core.stages.scoring import block_and_lists
+from hivemix_core.stages.look_up import block_and_lists
 
 
 def score_labels(
@@ -53,7 +53,10 @@ def rank_labels(ranker: int, inputs: Inputs) -> Iterator[Record]:
 
 
 def actual(shard: int, inputs: Inputs, *, names: list[str]) -> Iterator[Record]:
-    """The rows' own labels, as 0 or 1, in the place of their margins."""
-    marks = numbered(only(inputs, "found_labels"), names).marks(len(names))
-    yield Record(shard, "margins", 0, {"actual": pa.table(list(marks.view(np.int8)), names)})
-    yield report(shard, rows=marks.shape[1])
+    """The rows' own labels, as numbers or as 0 and 1, in the place of their margins."""
+    if "amounts" in inputs:
+        columns = [only(inputs, "amounts")["labels"]]
+    else:
+        columns = list(numbered(only(inputs, "found_labels"), names).marks(len(names)).view("i1"))
+    yield Record(shard, "margins", 0, {"actual": pa.table(columns, names)})
+    yield report(shard, rows=len(columns[0]))

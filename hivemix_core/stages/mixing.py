@@ -70,12 +70,14 @@ def mix(
 def export_members(owner: int, inputs: Inputs, *, bags: int, bias: float) -> Iterator[Record]:
     """Bagging's members unmixed, each plus `bias`, as `(modelid, feature, weight)`."""
     routes, names = read_routes(inputs, "to_shards"), only(inputs, "names")["names"]
-    biases, columns = only(inputs, "share")["biases"], []
+    share, columns = only(inputs, "share"), []
+    biases = share["biases"]
     for record in inputs["updates"]:
         places, weights = routes[record.part // bags], record.payload["change"]
         kept = (weights != 0) | (places < biases)
         columns.append((np.full(kept.sum(), record.part, np.int32), places[kept], weights[kept]))
     modelids, places, weights = map(np.concatenate, zip(*columns, strict=True))
+    weights = weights * (share["scales"][places] if "scales" in share else 1)
     weights = weights + bias * (places < biases)
     table = {"modelid": modelids, "feature": names.take(places), "weight": weights}
     yield Record(owner, "model", 0, {"table": pa.table(table)})

@@ -145,7 +145,9 @@ def export(
 ) -> Iterator[Record]:
     """The model times `scale`, plus `bias`, as a relation. Weights of zero are left out."""
     weights = _best(inputs, accepted)["weights"] * np.array(scale, np.float64)[:, None]
-    biases, names = only(inputs, "share")["biases"], only(inputs, "names")["names"]
+    share, names = only(inputs, "share"), only(inputs, "names")["names"]
+    weights *= share.get("scales", 1)
+    biases = share["biases"]
     weights[:, :biases] += np.array(bias)[:, None]
     kept = weights != 0
     kept[:, :biases] = True
@@ -164,7 +166,9 @@ def _try(owner: int, inputs: Inputs, weights: Array, offset: Array) -> Iterator[
     yield Record(owner, "trial", 0, {"weights": weights, "offset": offset})
     for shard, places in _routes_if_any(inputs, "to_shards").items():
         yield Record(shard, "weights", owner, {"weights": pick(weights, places), "offset": offset})
-    for shard, places in _routes_if_any(inputs, "to_judges").items():
+    if judges := _routes_if_any(inputs, "to_judges"):  # whose values have no idf
+        weights = weights * only(inputs, "share").get("scales", 1)
+    for shard, places in judges.items():
         lent, known = (
             np.zeros((len(weights), len(places)), weights.dtype),
             places < weights.shape[1],

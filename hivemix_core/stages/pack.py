@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hivemix_core.features.amounts import AmountReader
 from hivemix_core.features.block import Block, BlockBuilder
 from hivemix_core.features.examples import ExampleReader, naming_rows
 from hivemix_core.features.growing import Growing, GrowingNames
@@ -67,7 +68,9 @@ def pack(
         yield Record(shard, "outcomes", 0, outcomes._asdict())
     if isinstance(reader.outcomes, LabelReader):
         yield Record(shard, "found_labels", 0, reader.outcomes.payload())
-        facts["labels"] = reader.outcomes.totals(outcomes.positives)
+        facts["labels"] = reader.outcomes.label_totals(outcomes.positives)
+    if isinstance(reader.outcomes, AmountReader) and not reader.outcomes.target.scaling:
+        yield Record(shard, "amounts", 0, reader.outcomes.payload())
     if row_ids:
         yield Record(shard, "row_ids", 0, {"ids": row_ids.array()})
     counts = _events_by_feature(block, outcomes, len(keys)) if counted else None
@@ -114,7 +117,8 @@ def read_shard(
 def shard_facts(block: Block, outcomes: Outcomes, reader: ExampleReader) -> dict[str, Any]:
     facts: dict[str, Any] = {"rows": len(block.starts) - 1, "terms": len(block.ids)}
     if reader.outcomes:
-        facts |= outcomes.totals() | {"negative_labels": sorted(reader.outcomes.negative_labels)}
+        facts |= reader.outcomes.totals(outcomes)
+        facts["negative_labels"] = sorted(reader.outcomes.negative_labels)
     return facts
 
 
@@ -126,6 +130,7 @@ def _measured(batches: Iterable[Record], sizes: list[int]) -> Iterator[Record]:
 
 def _events_by_feature(block: Block, outcomes: Outcomes, features: int) -> Array:
     table = passes.new_table(features, 1)
-    events = outcomes.events(outcomes.positives) + outcomes.events(outcomes.negatives)
+    weights, _ = outcomes.weights_and_rates()
+    events = outcomes.events(weights)
     passes.scatter(block._replace(values=NO_FLOATS), table, events)
     return table[:, 1].astype(np.float32)

@@ -1,12 +1,14 @@
 """The survey: one look at a sample, to fix the recipe and size the job."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hivemix_core.errors import BadValueError, HivemixError
+from hivemix_core.features.amounts import AmountReader, evident_amounts
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.examples import ExampleReader, naming_rows
@@ -28,8 +30,12 @@ def survey(
     roles: dict[str, Any],
     target: dict[str, Any] | None,
     recipe: dict[str, Any] | None,
+    tasks: Sequence[str] = (),
 ) -> Iterator[Record]:
-    """A model that is being scored brings its own `recipe`."""
+    """A model that is being scored brings its own `recipe`.
+
+    Labels that are not binary may turn out to be those of one of the other `tasks`.
+    """
     parts = [record.payload for record in inputs["rows"]]
     table = pa.concat_tables(part["table"] for part in parts).combine_chunks()
     wanted = None if target is None else Target(**target)
@@ -46,8 +52,10 @@ def survey(
         except HivemixError as error:
             if recipe or not wanted or wanted.task or wanted.clicks:
                 raise
-            wanted = _other_task(wanted, reader.label_cells(table), layout, error)
+            wanted = _other_task(wanted, reader.label_cells(table), layout, tasks, error)
             pieces, outcomes = (reader := ExampleReader(layout, chosen, wanted)).read(table)
+    if isinstance(reader.outcomes, AmountReader) and wanted and not wanted.scaling:
+        wanted = replace(wanted, scaling=reader.outcomes.scaling())
     builder = BlockBuilder(len(table), keep_names=False)
     builder.add(pieces)
     block = builder.block()
@@ -66,15 +74,22 @@ def survey(
         row_size=row_size(block),
         arrays={c.name: array_type(table[c.name].type) for c in arrays},
         typical_value=float(np.quantile(sizes, 0.75)) if len(sizes) else 1.0,
-        **(outcomes.totals() if outcomes else {}),
+        **(reader.outcomes.totals(outcomes) if reader.outcomes and outcomes else {}),
     )
 
 
-def _other_task(target: Target, labels: Cells, layout: str, error: HivemixError) -> Target:
+def _other_task(
+    target: Target, labels: Cells, layout: str, tasks: Sequence[str], error: HivemixError
+) -> Target:
     """Labels that are not binary are the `error`, unless they are plainly something else."""
-    if evident := evident_task(target, labels, layout in TEXT_LAYOUTS):
+    evident = evident_task(target, labels, layout in TEXT_LAYOUTS)
+    if evident and evident.task in tasks:
+        return evident
+    if "regression" in tasks and evident_amounts(labels, "multiclass" in tasks):
+        return replace(target, task="regression")
+    if evident:  # the scheduler says which learners there are for it
         return evident
     if isinstance(error, BadValueError) and error.column == labels.name:
-        advice = "For other labels, give --task multiclass or --task multilabel."
+        advice = "For other labels, give --task multiclass, --task multilabel or --task regression."
         raise BadValueError(error.row, error.column, f"{error.problem} {advice}") from None
     raise error

@@ -8,11 +8,11 @@ import numpy as np
 from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
 from hivemix_core.learners.holdout import FOLDS
-from hivemix_core.metrics import constant_log_loss
 from orchestrator import l2_search, validation
 from orchestrator.calibration import calibrate
 from orchestrator.checks import check_count, total
 from orchestrator.descent import Descent
+from orchestrator.folds import hold_out
 from orchestrator.l2_search import Search
 from orchestrator.state import Packed, State
 from orchestrator.workspace import Workspace
@@ -42,12 +42,14 @@ def plan(work: Workspace, state: State) -> None:
     scale = l2_search.unit(packed.typical_value, state.sgd["typical_weight"])
     if options.learner == "hinge":  # it bends more sharply, and its weights are smaller
         scale *= 2 / _variance(packed)
+    elif options.learner == "ridge":
+        scale *= 4 if options.regression else 1 / _variance(packed)
     hurried = (options.epochs or _MOST_EPOCHS) < _EPOCHS_FOR_A_SEARCH
     candidates = []
     if options.l2 is not None:
         state.l2, state.l2_source = options.l2, "given"
         cheap = not options.epochs and packed.terms * state.width <= _SMALL_TERMS
-        to_calibrate = options.learner != "logistic" and not hurried
+        to_calibrate = options.needs_calibration and not hurried
         if (cheap or to_calibrate) and not (tiny or state.watch):
             candidates = [options.l2]
     elif hurried or (tiny and not state.watch):
@@ -68,12 +70,14 @@ def plan(work: Workspace, state: State) -> None:
         state.restart = _first_models(state, folds * len(candidates), afresh=True)
     else:
         state.restart = _first_models(state, 1, afresh=bool(state.labels))
+    if state.search:
+        state.search.squared = options.learner == "ridge"
 
 
 def epoch(work: Workspace, state: State) -> None:
     search, packed = state.search, state.packed
     if search and not state.watch and "folds" not in work.relations:
-        _hold_out(work, state, search)
+        search.held_mass, search.constant_logloss = hold_out(work, state, search.folds)
     loss, held_loss = _descend(work, state)
     descent = state.descent
     assert descent
@@ -102,29 +106,26 @@ def epoch(work: Workspace, state: State) -> None:
     judged = state.watch and descent.accepted[0]
     if judged and validation.note(work, state, held_loss[0]) == _PATIENCE and not state.done:
         state.done = state.more["stopped_early"] = True
-    if state.done and state.options.learner != "logistic" and not state.calibration:
+    if state.done and state.options.needs_calibration and not state.calibration:
         best, accepted, bias = state.chosen()
         calibrate(work, state, best, 0, accepted=accepted, blend=[[1.0]], bias=bias, dtype="f8")
 
 
-def fit_folds(work: Workspace, state: State, folds: int) -> Iterator[float]:
-    """Fit a model without each fold, with the chosen `l2`, and send them to the shards.
-
-    They start afresh, since the model has seen every row. Yields each pass's held-out loss.
-    """
+def fit_folds(work: Workspace, state: State, folds: int, fitted: int) -> Iterator[float]:
+    """They have the chosen `l2`, and start afresh since the model has seen every row."""
     assert state.l2 is not None
-    state.search, state.watch = Search([state.l2], folds, held_events=0), None
+    state.search, state.watch = Search([state.l2], fitted, held_events=0), None
     work.drop("to_judges")
-    _hold_out(work, state, state.search, of=folds)
-    state.restart = _first_models(state, folds, afresh=True)
+    state.restart = _first_models(state, fitted, afresh=True)
     for _ in range(state.options.epochs or _MOST_EPOCHS):
         work.sweep()
         _, held_loss = _descend(work, state)
-        state.record("search", loss := state.by_model(held_loss).sum() / state.packed.mass)
+        loss = state.by_model(held_loss).sum() / state.packed.mass * folds / fitted
+        state.record("search", loss)
         yield loss
         if _converged(state, max(_tolerance(state), _FOLD_TOLERANCE)).all():
             break
-    models = _blended(state, np.eye(folds).tolist())
+    models = _blended(state, np.eye(fitted).tolist())
     reads = ["best", "tried", "share", "to_shards"]
     work.run("spread", reads=reads, accepted=state.accepted(), dtype="f4", **models)
 
@@ -151,6 +152,9 @@ def _first_models(state: State, count: int, afresh: bool) -> dict[str, Any]:
     if options.learner == "hinge":  # whose best margin is 2p - 1: take its tangent at the base rate
         share *= 2 * _variance(packed)
         bias = 2 * packed.positives / packed.mass - 1 - share * packed.bias
+    elif options.learner == "ridge" and not options.regression:  # whose best margin is p
+        share *= _variance(packed)
+        bias = packed.positives / packed.mass - share * packed.bias
     return {"blend": [[share]] * count, "bias": [bias] * count}
 
 
@@ -223,31 +227,6 @@ def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
     return loss, validation.judge(work, state, options.learner) if state.watch else held_loss
 
 
-def _hold_out(work: Workspace, state: State, search: Search, of: int | None = None) -> None:
-    """The search's folds are the first `of` so many. Without that, a row's events may part."""
-    packed, seed = state.packed, state.options.seed
-    of = of or (FOLDS if state.options.group else None)
-    reports = work.run(
-        "hold_out",
-        reads=["outcomes", "group_ids" if state.options.group else "row_ids"],
-        seed=seed,
-        folds=search.folds,
-        by_row=of and {"count": of, "groups": state.groups},
-    )
-    check_count("hold-out", "rows", total(reports, "rows"), packed.rows)
-    held = list(zip(total(reports, "positives"), total(reports, "negatives"), strict=True))
-    search.held_mass = float(np.sum(held))
-    if sum(map(any, held)) < 2 and search.held_mass >= packed.mass * (1 - 1e-9):
-        raise HivemixError("there are too few rows or groups to hold some out and fit the rest.")
-    if state.labels:
-        search.constant_logloss = state.constant_logloss
-        return
-    for positives, negatives in filter(any, held):
-        share = (positives + negatives) / search.held_mass
-        rate = (packed.positives - positives) / (packed.mass - positives - negatives)
-        search.constant_logloss += float(share * constant_log_loss(positives, negatives, rate))
-
-
 def _end_round(work: Workspace, state: State, search: Search, out_of_time: bool) -> None:
     blend = None if out_of_time else search.shift()
     if blend is None:
@@ -267,7 +246,7 @@ def _conclude_hold_out(
         "logloss": float(search.scores().min()),
         "constant_logloss": search.constant_logloss,
     }
-    if state.options.learner != "logistic":
+    if state.options.needs_calibration:
         models = _blended(state, by_fold) | {"accepted": state.accepted(), "dtype": "f4"}
         calibrate(work, state, ["best", "tried"], search.folds, **models)
     work.set("folds", [])
@@ -282,7 +261,7 @@ def _converged(state: State, tolerance: float) -> Array:
     """For each model. On separable data the objective nears zero, and stops being the yardstick."""
     packed, descent = state.packed, state.descent
     assert descent
-    floor = packed.mass * state.constant_logloss / 100
+    floor = packed.mass * state.constant_loss / 100
     promised, objective = map(state.by_model, (descent.promises.max(axis=0), descent.objective))
     return promised <= tolerance * objective.clip(floor)
 

@@ -1,0 +1,84 @@
+"""A shard's margins under a stored model. Weights come from owners, so no task needs them all."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hivemix_core import members
+from hivemix_core.errors import HivemixError
+from hivemix_core.features.block import Block
+from hivemix_core.features.cells import Cells
+from hivemix_core.features.keys import KeyIndex, keys_of, split_by_owner
+from hivemix_core.features.terms import TEXT
+from hivemix_core.jit import Array
+from hivemix_core.learners.passes import margins
+from hivemix_core.records import Inputs, Payload, Record, only, report
+from hivemix_core.stages.routes import paired, read_routes, weight_table
+
+Answer = Callable[[Array], Payload]  # from the ids of an owner's features
+
+
+def load(
+    part: int, inputs: Inputs, *, owners: int, labels: list[str] | None = None
+) -> Iterator[Record]:
+    """Send a part of a model's relation to its owners. `labels` become an ensemble's modelids."""
+    table = pa.concat_tables(record.payload["table"] for record in inputs["model"])
+    keys = keys_of(Cells(table, "feature").text())
+    columns = {"keys": keys, "weights": table["weight"].to_numpy()}
+    if "modelid" in table.column_names:
+        columns["modelids"] = table["modelid"].to_numpy()
+    elif labels:
+        found = pc.index_in(Cells(table, "label").text(), pa.array(labels, TEXT))
+        if found.null_count:
+            raise HivemixError("the model has weights for a label that its settings do not list.")
+        columns["modelids"] = found.to_numpy()
+    for owner, places in enumerate(split_by_owner(keys, owners)):
+        yield Record(owner, "owned", part, {name: each[places] for name, each in columns.items()})
+
+
+def look_up(owner: int, inputs: Inputs, *, models: int = 0) -> Iterator[Record]:
+    """Answer each shard's keys with their weights. A feature that the model lacks has weight 0.
+
+    For an ensemble of so many `models`, each key is answered with a list.
+    """
+    parts = [record.payload for record in inputs.get("owned", ())]
+    size = sum(len(part["keys"]) for part in parts)
+    index = KeyIndex(expected=0 if models else size)
+    answer = _owned_lists(parts, index, models) if models else _owned_weights(parts, index, size)
+    for request in inputs["keys"]:
+        yield Record(request.part, "weights", owner, answer(index.find(request.payload["keys"])))
+    yield report(owner, weights=size)
+
+
+def _owned_weights(parts: list[Payload], index: KeyIndex, size: int) -> Answer:
+    weights = np.zeros(size + 1)
+    for part in parts:
+        weights[index.add(part["keys"])[0]] = part["weights"]
+    return lambda ids: {"weights": weights.take(ids)[None]}
+
+
+def _owned_lists(parts: list[Payload], index: KeyIndex, models: int) -> Answer:
+    keys, *columns = (
+        np.concatenate([part[name] for part in parts]) for name in ("keys", "modelids", "weights")
+    )
+    ids, _ = index.add(keys)
+    return members.lists_of(ids, columns[0], columns[1], index.size + 1, models).answer
+
+
+def margins_of(inputs: Inputs, model: dict[str, Any]) -> Array:
+    """`model` holds the settings that say how to score, such as `ensemble`."""
+    if ensemble := model.get("ensemble"):
+        return members.mixed_margins(*block_and_lists(inputs), ensemble["models"], ensemble["mix"])
+    weights = paired(read_routes(inputs, "to_owners"), inputs["weights"], "weights")
+    return margins(Block(**only(inputs, "block")), weight_table(weights))
+
+
+def block_and_lists(inputs: Inputs) -> tuple[Block, members.Lists]:
+    block, routes = Block(**only(inputs, "block")), read_routes(inputs, "to_owners")
+    messages = list(inputs["weights"])
+    places = [route for route, _ in paired(routes, messages, "counts")]
+    answers = {message.part: message.payload for message in messages}
+    return block, members.lists_from(places, [answers[owner] for owner in routes])
