@@ -1,7 +1,8 @@
 """The model file: one Parquet relation, `(feature, weight)`, with its settings in the metadata.
 
-An ensemble's relation is `(modelid, feature, weight)`, and that of many labels is
-`(label, feature, weight)`.
+An ensemble's relation is `(modelid, feature, weight)`, that of many labels is
+`(label, feature, weight)`, and a factorization machine's is `(feature, weight, factors)`, where
+`factors` is NULL for a feature that has none.
 """
 
 import json
@@ -17,14 +18,17 @@ from hivemix_core import __version__
 from hivemix_core.atomic import replacing
 from hivemix_core.errors import HivemixError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _METADATA_KEY = "hivemix"
 SCHEMA = pa.schema({"feature": pa.large_string(), "weight": pa.float64()})
 ENSEMBLE_SCHEMA = SCHEMA.insert(0, pa.field("modelid", pa.int32()))
 LABELS_SCHEMA = SCHEMA.insert(0, pa.field("label", pa.large_string()))
+FACTORS_SCHEMA = SCHEMA.append(pa.field("factors", pa.list_(pa.float32())))
 
 
 def schema_of(settings: dict[str, Any]) -> pa.Schema:
+    if "factors" in settings:
+        return FACTORS_SCHEMA
     if "labels" in settings:
         return LABELS_SCHEMA
     return ENSEMBLE_SCHEMA if settings.get("ensemble") else SCHEMA
@@ -69,10 +73,17 @@ def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
         raise
     except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
         raise HivemixError(f"{damaged} ({error})") from error
-    finite = pc.all(pc.is_finite(weights["weight"]), skip_nulls=False).as_py()
-    if len(weights) != expected or not finite:
+    if len(weights) != expected or not _all_finite(weights["weight"]):
         raise HivemixError(f"{damaged}: some of its weights are missing.")
+    if "factors" in settings:
+        check_factors(weights["factors"], settings["factors"]["rank"])
     return weights, settings
+
+
+def check_factors(factors: pa.ChunkedArray, rank: int) -> None:
+    ranks = pc.unique(pc.list_value_length(factors)).drop_null().to_pylist()
+    if ranks not in ([], [rank]) or not _all_finite(pc.list_flatten(factors)):
+        raise HivemixError(f"the model is damaged: a feature's factors are not {rank} numbers.")
 
 
 def header_of(count: int, settings: dict[str, Any]) -> str:
@@ -95,12 +106,19 @@ def read_header(text: bytes, origin: str) -> tuple[int, dict[str, Any]]:
 
 def _version_for(settings: dict[str, Any]) -> int:
     """The first whose readers would score the model rightly."""
+    recipe = settings["recipe"]
+    has_text = any(column["reading"] == "words" for column in recipe["columns"])
+    if has_text or "factors" in settings or settings["target"].get("task") == "regression":
+        return 4
     if "labels" in settings:
         return 3
-    recipe = settings["recipe"]
     later = [settings.get("ensemble"), settings.get("fixed"), recipe.get("hashing")]
     later += [column.get("bias") is not None for column in recipe["columns"]]
     return 2 if any(later) else 1
+
+
+def _all_finite(numbers: pa.ChunkedArray) -> bool:
+    return bool(pc.all(pc.is_finite(numbers), skip_nulls=False, min_count=0).as_py())
 
 
 def _checksum(settings: dict[str, Any]) -> int:
