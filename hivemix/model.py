@@ -28,12 +28,13 @@ from hivemix_core.jit import Array
 from hivemix_core.label_scores import log_odds
 from hivemix_core.metrics import probabilities
 from hivemix_core.model_file import models_in, read_model, write_model
+from hivemix_core.tensor_file import is_tensor_file, read_tensors
 from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.fixing import known_fix
 from orchestrator.scoring import Output, Scorer
 from orchestrator.sql.names import Name
-from orchestrator.weights import Weights, deliver, relation_of
+from orchestrator.weights import AnyWeights, Weights, deliver, relation_of
 
 
 class Model:
@@ -206,6 +207,7 @@ class Model:
         """
         from orchestrator.sql.scoring_query import scoring_query
 
+        fixed = known_fix(self._weights, self.settings, self._fixed(fix))
         stored = Name.of_table(weights) if weights else self._stored()
         if stored is None:
             raise HivemixError("the query must read the model from somewhere. Save it first.")
@@ -216,7 +218,7 @@ class Model:
             arguments.names_in(keep),
             dialect or (self._table.engine.dialect if self._table else "duckdb"),
             features,
-            known_fix(self._weights, self.settings, self._fixed(fix)),
+            fixed,
         )
 
     def _fixed(self, fix: Fixes) -> dict[str, str]:
@@ -229,6 +231,10 @@ class Model:
     @property
     def _weights(self) -> Weights:
         return self._table or self.weights
+
+    @property
+    def _scored(self) -> AnyWeights:
+        return self._weights
 
     def _stored(self) -> Name | Path | None:
         """Where the model was loaded from or last saved, if it is still there."""
@@ -257,7 +263,7 @@ class Model:
             progress_display(progress) as bars,
         ):
             source = Source(located(data, on), **reading)
-            yield Scorer(on, self._weights, self.settings, bars, shards, fix), source
+            yield Scorer(on, self._scored, self.settings, bars, shards, fix), source
 
 
 def predictions_output(out: PathLike, engine: Engine, overwrite: bool, *inputs: Any) -> Output:
@@ -273,12 +279,18 @@ def load(path: PathLike, *, engine: Any = None, conf: Conf = None) -> Model:
         with engine_for(None, engine, conf=conf) as on:
             if is_urls(path):
                 with url_on(on, path).local_copy() as copy:
-                    return Model(*read_model(copy))
+                    return _from_file(copy)
             if isinstance(table := located(path, on), Name):
                 from orchestrator.model_table import open_model_table
 
                 assert isinstance(on, SqlEngine)
                 return Model(*open_model_table(on, table))
-    model = Model(*read_model(file := Path(path).expanduser()))
+    model = _from_file(file := Path(path).expanduser())
     model._file = file.absolute()
     return model
+
+
+def _from_file(path: Path) -> Model:
+    from hivemix.tensor_model import TensorModel
+
+    return TensorModel(*read_tensors(path)) if is_tensor_file(path) else Model(*read_model(path))

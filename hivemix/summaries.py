@@ -4,11 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from hivemix.model import Model
+from hivemix.tensor_model import TensorModel
 from hivemix_core.features.targets import Target
 from hivemix_core.formats.source import listed
+from orchestrator.support import OWN_METHODS
 
 _UNSEEN = {
     "held-out": "on held-out rows",
+    "single held-out": "of a single net, on held-out rows",
+    "out-of-fold": "out of fold",
     "validation": "on the validation rows",
     "progressive": "progressive, during epoch 1",
     "out-of-bag": "of the single models, out of bag, so an upper estimate",
@@ -19,6 +23,7 @@ _L2_SOURCES = {"searched": "chosen from the data", "given": "as given", "default
 _PHASES = {
     "sgd": "SGD; each row's loss before learning from it",
     "search": "on rows that it does not learn from; best l2 so far",
+    "adam": "Adam; on the training rows",
     "bagging": "the single models; out of bag",
     "lbfgs": "L-BFGS; on the training rows; a log loss includes the penalty",
 }
@@ -37,22 +42,7 @@ def training_lines(summary: dict[str, Any]) -> Iterator[str]:
         return
     rows = f"{summary['rows']:,} rows ({_outcome(summary)})"
     yield f"Trained on {rows} with {summary['features']:,} features."
-    facts = [f"Method {summary['method']}", _count(summary["epochs"], "epoch")]
-    if "models" in summary:
-        facts.insert(1, f"{_count(summary['models'], 'model')} mixed by {summary['mix']}")
-    if summary.get("learner", "logistic") != "logistic":
-        facts.insert(1, f"learner {summary['learner']}")
-    if summary.get("stopped_early"):
-        facts.append("stopped early")
-    elif summary["epochs"] > 1:
-        facts.append("converged" if summary["converged"] else "stopped before converging")
-    if summary["l2"] is not None:
-        facts.append(f"l2 {summary['l2']:g} ({_L2_SOURCES[summary['l2_source']]})")
-    if "l1" in summary:
-        left = f"{summary['weights'] - summary.get('labels', 1):,} "
-        left += "weights" if "labels" in summary else "features"
-        facts.append(f"l1 {summary['l1']:g}, which leaves {left}")
-    yield ", ".join(facts) + "."
+    yield _blend_line(summary) if "members" in summary else _method_line(summary)
     validation = summary["validation"]
     unseen = _UNSEEN[validation["kind"]]
     if validation["kind"] == "progressive" and summary["epochs"] > 1:
@@ -103,6 +93,11 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
             loss = next(entry[name] for name in names if name in entry)
             yield f"  {entry['epoch']:>4}  {loss:.5f}{note}"
 
+    if "nets" in settings:
+        yield "\nSizes"
+        yield from (f"  {name:<14} {value}" for name, value in settings["nets"]["sizes"].items())
+    if isinstance(model, TensorModel):
+        return
     if model.labels:
         yield f"\nLabels\n  {listed(model.labels)}\n\nStrongest features"
     else:
@@ -110,6 +105,34 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
     for row in model.strongest(top).to_pylist():
         label = f"  for {_printable(row['label'])}" if model.labels else ""
         yield f"  {row['weight']:+9.4f}  {_printable(row['feature'])}{label}"
+
+
+def _method_line(summary: dict[str, Any]) -> str:
+    facts = [f"Method {summary['method']}", _count(summary["epochs"], "epoch")]
+    if "models" in summary:
+        facts.insert(1, f"{_count(summary['models'], 'model')} mixed by {summary['mix']}")
+    if summary.get("learner") in OWN_METHODS:
+        facts[0] = f"Learner {summary['learner']}"
+        facts[1:1] = [f"the mean of {summary['seeds']} seeds"] * (summary.get("seeds", 1) > 1)
+    elif summary.get("learner", "logistic") != "logistic":
+        facts.insert(1, f"learner {summary['learner']}")
+    if summary.get("stopped_early"):
+        facts.append("stopped early")
+    elif summary["epochs"] > 1:
+        facts.append("converged" if summary["converged"] else "stopped before converging")
+    if summary["l2"] is not None:
+        facts.append(f"l2 {summary['l2']:g} ({_L2_SOURCES[summary['l2_source']]})")
+    if "l1" in summary:
+        left = f"{summary['weights'] - summary.get('labels', 1):,} "
+        left += "weights" if "labels" in summary else "features"
+        facts.append(f"l1 {summary['l1']:g}, which leaves {left}")
+    return ", ".join(facts) + "."
+
+
+def _blend_line(summary: dict[str, Any]) -> str:
+    loss = next(name for name in _LOSSES if name in summary["validation"])
+    members = ", ".join(f"{each['name']} ({each[loss]:.5f})" for each in summary["members"])
+    return f"A blend of {members}, stacked by {' and '.join(summary['stackers'])}."
 
 
 def _outcome(summary: dict[str, Any]) -> str:

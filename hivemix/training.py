@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast, overload
+from typing import Any, Literal, overload
 
 from hivemix import arguments
 from hivemix.arguments import Names, names_in
@@ -12,6 +12,7 @@ from hivemix.learners import variants
 from hivemix.model import Model, load, predictions_output
 from hivemix.places import Conf, PathLike, engine_for, located, output_for
 from hivemix.progress_bars import progress_display
+from hivemix.tensor_model import file_for, model_of
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Roles
 from hivemix_core.features.targets import Target
@@ -21,10 +22,7 @@ from orchestrator import scheduler
 from orchestrator.engines.base import Engine
 from orchestrator.job import Job, Start
 from orchestrator.options import Options
-from orchestrator.sql.names import Name
-
-if TYPE_CHECKING:
-    from orchestrator.tables import Destination
+from orchestrator.support import NETS
 
 # The arguments that `Options` takes as they are.
 _PASSED_ON = {field.name for field in fields(Options) if field.type is not bool} - {"learner"}
@@ -129,8 +127,13 @@ def train(
         source = Source(located(data, on), extra_columns=extra, **reading)
         judged = _validation_rows(source, validation, validation_where, on)
         inputs = [each.data for each in (source, judged) if each]
-        place = None if out is None else output_for(out, on, overwrite, *inputs)
-        table = cast("Destination", place) if isinstance(located(out, on), Name) else None
+        place: Any = None
+        if out is not None:
+            as_tensors = others or options.learner in NETS
+            place = (
+                file_for(out, *inputs) if as_tensors else output_for(out, on, overwrite, *inputs)
+            )
+        table = place if hasattr(place, "table") else None
         earlier = None
         if start is not None:
             loaded = start if isinstance(start, Model) else load(start, engine=on)
@@ -144,9 +147,15 @@ def train(
             raise HivemixError("--oof and --out name the same place. Give each its own.")
         job = Job(source, target, roles, options, table, earlier, judged, fixes_in(fix))
         job = replace(job, oof=held, id=id, group=group)
+        jobs = [job, *(replace(job, roles=each[0], options=each[1]) for each in others)]
         if dry_run:
-            return scheduler.describe(on, job, bars)
-        model = Model(*scheduler.train(on, job, bars))
+            return "\n".join(scheduler.describe(on, each, bars) for each in jobs)
+        if others:
+            from orchestrator import blending
+
+            model = model_of(*blending.train(on, jobs, bars))
+        else:
+            model = model_of(*scheduler.train(on, job, bars))
         if out is not None and table is None:
             bars.begin("Writing the model")
             model.save(out, engine=on)

@@ -5,10 +5,10 @@ from typing import Any
 from hivemix_core.errors import HivemixError, quoted
 from hivemix_core.features.fixed import checked_fix, fixed_features
 from hivemix_core.features.recipe import Recipe
-from orchestrator.weights import Weights, present
+from orchestrator.weights import AnyWeights, present
 
 
-def known_fix(weights: Weights, settings: dict[str, Any], fix: dict[str, str]) -> dict[str, str]:
+def known_fix(weights: AnyWeights, settings: dict[str, Any], fix: dict[str, str]) -> dict[str, str]:
     """`checked_fix`, which also refuses a value that would add nothing to any prediction."""
     if not fix:
         return {}

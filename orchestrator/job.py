@@ -51,11 +51,27 @@ class Job:
     group: str | None = None  # the column whose rows are held out together
 
 
+def check_job(engine: Engine, job: Job) -> None:
+    """Refuse what is known to fail before any row is read."""
+    options = job.options
+    check_supported(engine.name, options.method, options.learner)
+    options.check_task(job.target.task)
+    check_learner(engine, options.learner)
+
+
+def check_learner(engine: Engine, learner: str) -> None:
+    check_supported(engine.name, learner=learner)
+    if learner in NETS:
+        from hivemix_core.stacking.blend import lack_of_torch
+
+        if lack := lack_of_torch():
+            raise HivemixError(f"cannot run {learner}: {lack}")
+
+
 @contextmanager
 def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Dataset, Setup, Payload]]:
     engine, options = work.engine, job.options
-    check_supported(engine.name, options.method, options.learner)
-    options.check_task(job.target.task)
+    check_job(engine, job)
     bars.begin("Reading rows")
     recipe = job.start.settings["recipe"] if job.start else None
     dataset, target = _open_rows(engine, job, bars)

@@ -96,6 +96,10 @@ class Options:
             return
         if self.method != "lbfgs":
             raise HivemixError(f"a {task} model is trained by --method lbfgs, not {self.method}.")
+        if self.blended and task != "regression":
+            raise HivemixError(
+                f"a blend is for a binary label or a number, and this task is {task}."
+            )
         if task not in self.tasks():
             choices = ", ".join(TASK_LEARNERS[task])
             raise HivemixError(f"{task} has no learner {self.learner!r}. Choose from: {choices}.")

@@ -18,7 +18,8 @@ from orchestrator.plans import packed, plan_for
 from orchestrator.progress import Progress
 from orchestrator.state import Counts, Packed, Setup, State
 from orchestrator.summary import as_reported, settings_of
-from orchestrator.weights import Weights, deliver
+from orchestrator.support import NETS
+from orchestrator.weights import AnyWeights, deliver
 from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _TOTALS = ("rows", "terms", "positives", "negatives", "positive_events", "negative_events")
 
 
-def train(engine: Engine, job: Job, progress: Progress) -> tuple[Weights, dict[str, Any]]:
+def train(engine: Engine, job: Job, progress: Progress) -> tuple[AnyWeights, dict[str, Any]]:
     """The model's weights and settings."""
     work = Workspace(engine, {})
     try:
@@ -121,7 +122,7 @@ def next_epoch(engine: Engine, state: State) -> None:
 
 def export(
     engine: Engine, state: State, into: "Destination | None" = None
-) -> tuple[Weights, dict[str, Any]]:
+) -> tuple[AnyWeights, dict[str, Any]]:
     work = Workspace(engine, state.relations)
     return delivered(work, state, _exported(work, state), into)
 
@@ -132,8 +133,12 @@ def _exported(work: Workspace, state: State) -> int:
 
 def delivered(
     work: Workspace, state: State, count: int, into: "Destination | None"
-) -> tuple[Weights, dict[str, Any]]:
+) -> tuple[AnyWeights, dict[str, Any]]:
     settings = settings_of(state, count)
+    if state.options.learner in NETS:
+        from orchestrator.methods import nets
+
+        return nets.fetch(work), settings
     return deliver(work.engine, work.relations["model"][0], count, settings, into), settings
 
 

@@ -16,12 +16,13 @@ from hivemix_core.formats.source import Needs, Source, folded, position_in_name,
 from hivemix_core.jit import Array
 from hivemix_core.layouts import ROW, TEXT_LAYOUTS
 from orchestrator import label_evaluation, packing
-from orchestrator.applying import apply_model
+from orchestrator.applying import Shards
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset, Engine
 from orchestrator.fixing import known_fix
+from orchestrator.job import check_learner
 from orchestrator.progress import Progress
-from orchestrator.weights import Weights
+from orchestrator.weights import AnyWeights
 from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Scorer:
     def __init__(
         self,
         engine: Engine,
-        weights: Weights,
+        weights: AnyWeights,
         settings: dict[str, Any],
         progress: Progress,
         shards: int | None = None,
@@ -49,6 +50,8 @@ class Scorer:
             progress,
             shards,
         )
+        for model in settings.get("members", [settings]):
+            check_learner(engine, model["learner"])
         self.work = Workspace(engine, {})
         self.fix = known_fix(weights, settings, fix or {})
         self.labels = settings.get("labels")
@@ -223,21 +226,23 @@ class Scorer:
         self, dataset: Dataset, target: Target | None, by: dict[str, Any] | None = None
     ) -> Reports:
         """Each shard's report, with that of its packing."""
-        engine, shards = self.work.engine, self._shards(dataset, target)
+        engine, count = self.work.engine, self._shards(dataset, target)
         owners = packing.choose_owners(engine, len(self.weights), None)
-        packed: Reports = []
 
-        def pack(recipe: dict[str, Any]) -> None:
-            packed[:] = self._pack(dataset, recipe, target, shards, owners, by)
+        def pack(recipe: dict[str, Any]) -> Reports:
+            packed = self._pack(dataset, recipe, target, count, owners, by)
             if target and not total(packed, "positives") + total(packed, "negatives") > 0:
                 raise HivemixError("there is nothing to evaluate: every row has weight 0.")
             self.progress.begin("Scoring")
+            return packed
 
-        rankers = min(shards, len(self.names) if self.names else engine.slots) if target else 0
-        wanted = {"rankers": rankers} | (self.labels or {"number": self.number})
-        reports = apply_model(self.work, self.weights, self.settings, pack, shards, owners, wanted)
+        rankers = min(count, len(self.names) if self.names else engine.slots) if target else 0
+        wanted = {"rankers": rankers} | ({} if self.labels else {"number": self.number})
+        reports = Shards(self.work, count, owners, pack).apply(
+            self.weights, self.settings, **wanted
+        )
         check_count("score", "rows", total(reports, "rows"), dataset.rows)
-        return [before | report for before, report in zip(packed, reports, strict=True)]
+        return reports
 
     def _terms(self, dataset: Dataset, reading: dict[str, Any]) -> float:
         """About how many there are, judging by the columns that are read."""

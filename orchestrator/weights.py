@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from hivemix_core.model_file import schema_of
 from hivemix_core.records import Record
+from hivemix_core.tensor_file import Members, Nets
 from orchestrator.checks import check_count
 from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from orchestrator.tables import Destination
 
 Weights: TypeAlias = "pa.Table | ModelTable"
+AnyWeights: TypeAlias = "Weights | Nets | Members"
 _PART_ROWS = 1 << 19
 
 
@@ -50,8 +52,12 @@ def fetch(engine: Engine, relation: str, count: int, schema: pa.Schema) -> pa.Ta
     return pa.concat_tables(parts)
 
 
-def present(weights: Weights, features: list[str]) -> set[str]:
+def present(weights: AnyWeights, features: list[str]) -> set[str]:
     """Those of the features that have a weight."""
+    if isinstance(weights, Members):
+        return set().union(*(present(each, features) for each in weights.weights))
+    if isinstance(weights, Nets):
+        weights = weights.features
     if not isinstance(weights, pa.Table):
         return weights.present(features)
     names = weights["feature"]

@@ -24,9 +24,12 @@ def inspect(
 ) -> None:
     """Show a model's settings, its loss by epoch and its strongest features."""
     from hivemix.summaries import inspection_lines
+    from hivemix.tensor_model import TensorModel
 
     with opened_model(context) as (loaded, _):
-        weights = {"bias": loaded.bias, "strongest": loaded.strongest(top).to_pylist()}
+        weights = {}
+        if not isinstance(loaded, TensorModel):
+            weights = {"bias": loaded.bias, "strongest": loaded.strongest(top).to_pylist()}
         show(as_json, loaded.settings | weights, inspection_lines(loaded, top))
 
 

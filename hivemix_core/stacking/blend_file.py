@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from hivemix_core import __version__
 from hivemix_core.atomic import replacing
+from hivemix_core.damage import refusing_damage
 from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
 from hivemix_core.stacking.blend import Blend
@@ -43,21 +44,13 @@ def write_blend(path: Path, blend: Blend, settings: dict[str, Any]) -> None:
 
 
 def read_blend(path: Path) -> tuple[Blend, dict[str, Any]]:
-    if not path.is_file():
-        raise HivemixError(f"there is no stacker file at {path}.")
-    try:
+    with refusing_damage(path, "stacker"):
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             header = _header_of(file.metadata.metadata or {}, path)
             rows, body = file.read().to_pylist(), header["body"]
         if header["checksum"] != _checksum(body, rows):
             raise ValueError("it does not match its checksum")
         return _blend_of(rows, body), body["settings"]
-    except HivemixError:
-        raise
-    except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
-        raise HivemixError(
-            f"{path} is incomplete or damaged, or is not a stacker file ({error})"
-        ) from error
 
 
 def _header_of(metadata: dict[bytes, bytes], path: Path) -> dict[str, Any]:

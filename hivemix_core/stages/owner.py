@@ -46,8 +46,8 @@ def spread(
     for model, source in zip(*np.array(blend).nonzero(), strict=True):
         rows, taken = (slice(first * labels, (first + 1) * labels) for first in (model, source))
         weights[rows] += blend[model][source] * present[taken]
-    weights[:, : only(inputs, "share")["biases"]] += np.array(bias)[:, None]
-    yield from _try(owner, inputs, weights, offset=np.zeros((len(weights), 1)))
+    weights[:, : (share := only(inputs, "share"))["biases"]] += np.array(bias)[:, None]
+    yield from _try(owner, inputs, share, weights, offset=np.zeros((len(weights), 1)))
 
 
 def step(
@@ -62,7 +62,7 @@ def step(
 ) -> Iterator[Record]:
     """Try `best + scale * (a * gradient + sum(b * y)) + sum(c * s)`, with the given factors."""
     best, pairs, frame = _best(inputs, accepted), _pairs(inputs), only(inputs, "frame")
-    biases = only(inputs, "share")["biases"]
+    biases = (share := only(inputs, "share"))["biases"]
     slopes = orthants.steepest(best["weights"], best["gradient"], l1, biases)
     weights = add_multiples(np.zeros_like(best["weights"]), [(of_gradient, slopes)])
     add_multiples(weights, zip(of_changes, (pair["y"] for pair in pairs), strict=True))
@@ -73,7 +73,7 @@ def step(
         orthants.stop_at_zero(weights, best["weights"], slopes, biases)
     yield Record(owner, "best", 0, best)
     offset = dots(frame["means"], weights) - frame["first_offset"]
-    yield from _try(owner, inputs, weights, offset[:, None])
+    yield from _try(owner, inputs, share, weights, offset[:, None])
 
 
 def sum_up(
@@ -162,12 +162,14 @@ def export(
     yield report(owner, weights=len(table))
 
 
-def _try(owner: int, inputs: Inputs, weights: Array, offset: Array) -> Iterator[Record]:
+def _try(
+    owner: int, inputs: Inputs, share: Payload, weights: Array, offset: Array
+) -> Iterator[Record]:
     yield Record(owner, "trial", 0, {"weights": weights, "offset": offset})
     for shard, places in _routes_if_any(inputs, "to_shards").items():
         yield Record(shard, "weights", owner, {"weights": pick(weights, places), "offset": offset})
     if judges := _routes_if_any(inputs, "to_judges"):  # whose values have no idf
-        weights = weights * only(inputs, "share").get("scales", 1)
+        weights = weights * share.get("scales", 1)
     for shard, places in judges.items():
         lent, known = (
             np.zeros((len(weights), len(places)), weights.dtype),

@@ -12,7 +12,7 @@ from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
 from hivemix_core.learners import vectors
 from hivemix_core.learners.passes import new_table
-from hivemix_core.records import Inputs, Record, only
+from hivemix_core.records import Inputs, Payload, Record, only
 
 Routes = dict[int, Array]
 
@@ -25,7 +25,10 @@ def routes_record(key: int, kind: str, routes: Routes) -> Record:
 
 
 def read_routes(inputs: Inputs, kind: str) -> Routes:
-    payload = only(inputs, kind)
+    return routes_in(only(inputs, kind))
+
+
+def routes_in(payload: Payload) -> Routes:
     ends = np.cumsum(payload["counts"])
     spans = zip(payload["to"], payload["counts"], ends, strict=True)
     return {other: payload["places"][end - count : end] for other, count, end in spans}

@@ -65,6 +65,10 @@ class Engine(ABC):
         """
 
     @abstractmethod
+    def threads_for(self, tasks: int) -> int:
+        """How many threads each of so many tasks may use."""
+
+    @abstractmethod
     def put(self, records: Iterable[Record]) -> str: ...
 
     @abstractmethod

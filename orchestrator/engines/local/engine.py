@@ -1,12 +1,14 @@
 """Running stages on threads."""
 
+import contextvars
 import itertools
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
+from hivemix_core.cancelling import ABANDONED, still_wanted
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.records import Inputs, Record, by_kind
@@ -45,20 +47,15 @@ class LocalEngine(Engine):
     def run(self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]) -> dict[str, str]:
         abandoned = threading.Event()
 
-        def watched(records: Iterable[Record]) -> Iterator[Record]:
-            for record in records:
-                if abandoned.is_set():
-                    raise CancelledError
-                yield record
-
         def task(key: int, group: dict[str, Iterable[Record]]) -> dict[str, list[Record]]:
-            records = {kind: watched(records) for kind, records in group.items()}
+            ABANDONED.set(abandoned)
+            records = {kind: _watched(records) for kind, records in group.items()}
             emitted = by_kind(self.call(stage, key, records, parameters))
             return {kind: self._stored(records) for kind, records in emitted.items()}
 
         groups = sorted(self._groups(inputs).items())
         if len(groups) == 1:
-            outputs = [task(*groups[0])]
+            outputs = [contextvars.copy_context().run(task, *groups[0])]
         else:
             tasks = [self._pool.submit(task, *group) for group in groups]
             try:
@@ -73,6 +70,9 @@ class LocalEngine(Engine):
         self, stage: str, key: int, inputs: Inputs, parameters: dict[str, Any]
     ) -> Iterable[Record]:
         return find_stage(stage)(key, inputs, **parameters)
+
+    def threads_for(self, tasks: int) -> int:
+        return max(self.slots // tasks, 1)
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """`map` on the threads, never far ahead of its reader, so that results cannot pile up."""
@@ -120,3 +120,9 @@ class LocalEngine(Engine):
                     records = sorted([*earlier, *records], key=lambda record: record.part)
                 merged[key][kind] = records
         return merged
+
+
+def _watched(records: Iterable[Record]) -> Iterator[Record]:
+    for record in records:
+        still_wanted()
+        yield record

@@ -19,7 +19,7 @@ class RemoteEngine(LocalEngine):
     """A relation is on the cluster, in the client, or in both.
 
     The client reads local files, and runs any stage whose inputs are small: starting a job would
-    take far longer than the work. Dealt rows always go to the cluster.
+    take far longer than the work. Dealt rows, and the nets' training, always go to the cluster.
     """
 
     client_bytes: int
@@ -36,7 +36,10 @@ class RemoteEngine(LocalEngine):
         return self.run_remotely(stage, parameters, inputs)
 
     def is_for_the_client(self, stage: str, inputs: Sequence[str]) -> bool:
-        return sum(map(self.size_of, inputs)) <= self.client_bytes
+        return stage != "train_nets" and sum(map(self.size_of, inputs)) <= self.client_bytes
+
+    def threads_for(self, tasks: int) -> int:
+        return 1
 
     def run_remotely(
         self, stage: str, parameters: dict[str, Any], inputs: Sequence[str]

@@ -1,0 +1,71 @@
+"""Several learners as one model: each is trained, and a stacker learns from their held-out rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hivemix_core.errors import HivemixError
+from hivemix_core.features.recipe import Recipe
+from hivemix_core.jit import Array
+from hivemix_core.stacking.of_margins import fit_stacker
+from hivemix_core.tensor_file import Members
+from orchestrator import out_of_fold, scheduler
+from orchestrator.engines.base import Engine
+from orchestrator.job import Job, check_job
+from orchestrator.progress import Progress
+from orchestrator.workspace import Workspace
+
+_SHARED = ("recipe", "target", "layout", "arrays", "ignore", "fixed")  # taken from the first model
+_SUMMARY = ("method", "rows", "task", "constant", "positive_rate", "shards", "owners", "seed")
+
+
+def train(
+    engine: Engine, jobs: Sequence[Job], progress: Progress
+) -> tuple[Members, dict[str, Any]]:
+    for job in jobs:
+        check_job(engine, job)
+    weights, members, drawn = zip(*(_member(engine, job, progress) for job in jobs), strict=True)
+    row_ids, labels, _ = drawn[0]
+    if not all(np.array_equal(each[0], row_ids) for each in drawn):
+        raise HivemixError("the blend's models held out different rows. Has the data changed?")
+    first, margins = members[0], np.column_stack([each[2] for each in drawn])
+    task = first["target"].get("task", "binary")
+    stacker, losses = fit_stacker(task, margins, labels, row_ids, jobs[0].options.seed, progress)
+
+    constant, *singles, blended = losses
+    loss = "logloss" if task == "binary" else "rmsle" if first["target"]["log"] else "rmse"
+    names = _names(members)
+    training = {name: first["training"][name] for name in _SUMMARY if name in first["training"]}
+    training |= {
+        "learner": ",".join(dict.fromkeys(member["learner"] for member in members)),
+        "features": max(member["training"]["features"] for member in members),
+        "validation": {"kind": "out-of-fold", loss: blended, f"constant_{loss}": constant},
+        "members": [{"name": n, loss: each} for n, each in zip(names, singles, strict=True)],
+        "stackers": stacker["members"],
+    }
+    settings = {"learner": training["learner"]} | {n: first[n] for n in _SHARED if n in first}
+    settings |= {"members": list(members), "stacker": stacker, "training": training}
+    return Members(list(weights)), settings
+
+
+def _member(engine: Engine, job: Job, progress: Progress) -> tuple[Any, dict[str, Any], Array]:
+    work = Workspace(engine, {})
+    try:
+        state, count = scheduler.fit(work, job, progress)
+        weights, settings = scheduler.delivered(work, state, count, None)
+        work.drop("model", "net")
+        return weights, settings, out_of_fold.sample(work, state, progress)
+    finally:
+        work.clear()
+
+
+def _names(members: Sequence[dict[str, Any]]) -> list[str]:
+    """A learner that is there twice is told apart by its weighting."""
+    learners = [member["learner"] for member in members]
+    return [
+        f"{name} {Recipe.from_plain(member['recipe']).texts[0].weighting}"
+        if learners.count(name) > 1
+        else name
+        for name, member in zip(learners, members, strict=True)
+    ]
