@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hivemix_core.jit import Array
+from hivemix_core.nets.runtime import torch_threads
 from hivemix_core.stacking.nets import NETS, Net
 from hivemix_core.stacking.tasks import Parameters, Task
 
@@ -74,15 +75,9 @@ def corrections(name: str, parameters: Parameters, cells: Array) -> Array:
     return _corrections(net, torch.from_numpy(cells)).numpy()
 
 
-@contextmanager
-def one_thread_each() -> Iterator[None]:
+def one_thread_each() -> AbstractContextManager[None]:
     """Whole nets share out the cores better, and results then do not depend on their number."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    return torch_threads(1)
 
 
 def _new_net(name: str, cells: Array) -> Net:
