@@ -14,7 +14,7 @@ from hivemix_core import __version__
 from hivemix_core.errors import HivemixError
 
 if TYPE_CHECKING:
-    from hivemix.estimators import HivemixClassifier
+    from hivemix.estimators import HivemixClassifier, HivemixRegressor
     from hivemix.hashing import mhash
     from hivemix.hivemall import export_model, import_model
     from hivemix.model import Model, load
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "HivemixClassifier",
     "HivemixError",
+    "HivemixRegressor",
     "Model",
     "StackClassifier",
     "StackRegressor",
@@ -42,6 +43,7 @@ __all__ = [
 # Imported on first use: numba and scikit-learn take a second that `--help` should not.
 _MODULES = {
     "HivemixClassifier": "estimators",
+    "HivemixRegressor": "estimators",
     "Model": "model",
     "StackClassifier": "stacking.estimators",
     "StackRegressor": "stacking.estimators",

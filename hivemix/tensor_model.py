@@ -40,7 +40,7 @@ class TensorModel(Model):
             "only `predict` and `evaluate` can use it."
         )
 
-    weights = _weights  # type: ignore[assignment]
+    weights = _weights
 
     @property
     def _scored(self) -> AnyWeights:

@@ -24,7 +24,7 @@ class Shards:
     pack: Callable[[dict[str, Any]], Reports]  # by a recipe
 
     def apply(self, weights: AnyWeights, settings: dict[str, Any], **wanted: Any) -> Reports:
-        """Each shard's report, with that of its packing. `wanted` is for `stages.scoring.scored`."""
+        """Each shard's report, with that of its packing. `wanted` is for `scoring.scored`."""
         work = self.work
         if isinstance(weights, Members):
             packed = self._score_members(weights, settings["members"])

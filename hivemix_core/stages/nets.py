@@ -116,7 +116,8 @@ def score_nets(
             net_margins(kind, Sizes(**sizes), tensors, block, text_column, threads=threads)
         )
     centre, spread = scaling
-    return scored(shard, inputs, centre + spread * np.mean(margins, 0, np.float64), **wanted)
+    mean = np.array(margins, np.float64).mean(axis=0)
+    return scored(shard, inputs, centre + spread * mean, **wanted)
 
 
 def _joined(shards: list[Record], name: str) -> Array:
