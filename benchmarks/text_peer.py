@@ -32,14 +32,16 @@ def read(path: Any) -> tuple[Any, Any]:
 def vectoriser() -> Any:
     """The study's features. The columns are worked on side by side."""
     words = {"ngram_range": (1, 2), "max_features": 100_000, "token_pattern": r"\w+"}
-    parts = [(name, TfidfVectorizer(**words, dtype=np.float32), name) for name in TEXTS]
+    parts: list[Any] = [(name, TfidfVectorizer(**words, dtype=np.float32), name) for name in TEXTS]
     parts.append(("codes", OneHotEncoder(handle_unknown="ignore", dtype=np.float32), CATEGORIES))
     return ColumnTransformer(parts, sparse_threshold=1, n_jobs=-1)
 
 
 def rmsle(stored: Path, test: Path) -> float:
     listings, logs = read(test)
-    return float(np.sqrt(np.mean((pickle.loads(stored.read_bytes()).predict(listings) - logs) ** 2)))
+    return float(
+        np.sqrt(np.mean((pickle.loads(stored.read_bytes()).predict(listings) - logs) ** 2))
+    )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 
 import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from hivemix_core.learners.sgd import row_order
 
@@ -28,3 +29,16 @@ def averaged(results):
         for name, weight in weights.items():
             emitted[name].append(weight)
     return {name: np.mean(weights) for name, weights in emitted.items()}
+
+
+def text_features(fitted_to, texts, weighting="tfidf"):
+    """What docs/text.md says that a column of plain words becomes, and the features' names."""
+    counter = CountVectorizer(ngram_range=(1, 2), token_pattern=r"\w+").fit(fitted_to)
+    counts = counter.transform(texts).toarray().astype(float)
+    sizes = np.array([len(counter.build_analyzer()(text)) for text in texts])
+    values = counts > 0
+    if weighting == "tfidf":
+        seen = counter.transform(fitted_to)
+        idf, rows = TfidfTransformer().fit(seen).idf_, (seen > 0).sum(axis=0).A1
+        values = counts * idf / np.sqrt(np.average(idf**2, weights=rows) * sizes.clip(1))[:, None]
+    return np.column_stack([values, sizes == 0]), counter.get_feature_names_out().tolist()

@@ -4,6 +4,7 @@ import csv
 import random
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import expit
 
@@ -88,3 +89,16 @@ def matrix_of(model, columns):
     weights = model.weights.to_pandas().pivot(index="label", columns="feature", values="weight")
     features = [*map(str, range(columns)), "(bias)"]
     return weights.reindex(index=model.labels, columns=features).fillna(0).to_numpy()
+
+
+def listings(rows=400, seed=0):
+    """Prices that depend on a word, on a pair of words, and on a category."""
+    generator = np.random.default_rng(seed)
+    words = ["red", "gold", "old", "new", "ring", "bag", "like", *(f"w{i}" for i in range(40))]
+    chances = 1 / np.arange(3, len(words) + 3)
+    lengths = generator.integers(0, 9, rows)
+    titles = [" ".join(generator.choice(words, n, p=chances / chances.sum())) for n in lengths]
+    shops = generator.choice(["a", "b", "c"], rows)
+    worth = [1.2 * ("gold" in t) - 0.6 * ("old" in t.split()) + ("red red" in t) for t in titles]
+    logs = 3 + np.array(worth) + 0.5 * (shops == "a") + generator.normal(0, 0.2, rows)
+    return pd.DataFrame({"title": titles, "shop": shops, "price": np.expm1(logs).round(2)})

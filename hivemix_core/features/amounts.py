@@ -1,5 +1,7 @@
 """Outcomes that are numbers, for regression."""
 
+import math
+
 import numpy as np
 import pyarrow as pa
 
@@ -53,11 +55,15 @@ class AmountReader(OutcomeReader):
         return {"labels": self._labels_read.array(), "weights": self._weights_read.array()}
 
     def scaling(self) -> list[float]:
-        """The mean and the deviation of the labels that have been read."""
+        """The mean and the deviation of the labels that have been read.
+
+        They are rounded to a few bits, so that float32 holds small whole labels exactly.
+        """
         labels, weights = self.payload().values()
         fitted = self.target.fitted(labels[weights > 0] if weights.any() else labels)
         spread = fitted.std() if np.ptp(fitted) else max(abs(fitted[0]), 1)
-        return [float(fitted.mean()), float(spread)]
+        step = 2.0 ** (math.floor(math.log2(spread)) - 4)
+        return [round(fitted.mean() / step) * step, 1024 * step / round(1024 * step / spread)]
 
 
 def evident_amounts(cells: Cells, could_be_classes: bool) -> bool:
