@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, labels, on_cluster, on_spark, scale, speed, tasks
+from benchmarks import accuracy, labels, on_cluster, on_spark, ridge_speed, scale, speed, tasks
 from benchmarks.commands import print_table, run
 
 PARTS = (
     "speed",
     "sets",
     "labels",
+    "ridge",
     "shards",
     "spark",
     "joins",
@@ -71,6 +72,11 @@ def main() -> None:
         if "labels" in options.only and options.data:
             pairs = labels.against_liblinear(options.data / "bibtex", logs.folder, max(repeats, 5))
             print_table("Many labels", labels.HEADER, pairs)
+        if "ridge" in options.only:
+            prices = ridge_speed.against_scikit_learn(
+                logs.folder, rows // 8, options.seeds[0], repeats
+            )
+            print_table("Ridge on text", ridge_speed.HEADER, prices)
         if "shards" in options.only:
             shards = accuracy.across_shards(logs, rows // 2, options.seeds[0])
             print_table("Shards and row order", accuracy.SHARDS_HEADER, shards)
