@@ -23,6 +23,8 @@ _L2_SOURCES = {"searched": "chosen from the data", "given": "as given", "default
 _PHASES = {
     "sgd": "SGD; each row's loss before learning from it",
     "search": "on rows that it does not learn from; best l2 so far",
+    "factor search": "the factors, on rows that they do not learn from",
+    "factors": "the factors, on all rows; each row's loss before learning from it",
     "adam": "Adam; on the training rows",
     "bagging": "the single models; out of bag",
     "lbfgs": "L-BFGS; on the training rows; a log loss includes the penalty",
@@ -114,6 +116,10 @@ def _method_line(summary: dict[str, Any]) -> str:
     if summary.get("learner") in OWN_METHODS:
         facts[0] = f"Learner {summary['learner']}"
         facts[1:1] = [f"the mean of {summary['seeds']} seeds"] * (summary.get("seeds", 1) > 1)
+        if factored := summary.get("features_with_factors"):
+            facts.insert(1, f"rank {summary['rank']} for {_count(factored, 'feature')}")
+        elif "rank" in summary:
+            facts.insert(1, "with no factors, since none helped")
     elif summary.get("learner", "logistic") != "logistic":
         facts.insert(1, f"learner {summary['learner']}")
     if summary.get("stopped_early"):

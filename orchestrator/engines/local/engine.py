@@ -21,6 +21,7 @@ from orchestrator.progress import Progress
 
 _LASTING_BYTES = 384 << 20  # by default; past this, memory follows the features and not the rows
 _REWRITTEN = {"weights", "gradients", "trial", "tried", "best", "pair", "frame"}  # every epoch
+_REWRITTEN |= {"machines", "to_learn", "learned"}
 
 Groups = Mapping[int, Iterable[Record]]
 
