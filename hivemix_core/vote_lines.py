@@ -41,7 +41,7 @@ def _read_pair(line: bytes) -> tuple[bytes, float | None]:
         feature, text = line.rstrip(b"\n").split(b"\t")
         if not text:
             return feature, None
-        if math.isfinite(weight := float(text)):
+        if b"_" not in text and math.isfinite(weight := float(text)):
             return feature, weight
     except ValueError:
         pass

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.terms import TEXT, Terms, starts_of
 from hivemix_core.jit import NO_FLOATS, Array
+from hivemix_core.limits import check_row_sizes
 
 
 def cross(pieces: Sequence[Terms]) -> Terms:
@@ -38,6 +39,7 @@ def _only(terms: Terms, wanted: Array) -> Terms:
 def _pairs(left: Terms, right: Terms) -> Terms:
     widths = np.diff(right.starts)
     counts = np.diff(left.starts) * widths
+    check_row_sizes(counts, "(cross)")
     starts, rows = starts_of(counts), np.repeat(np.arange(len(counts)), counts)
     within = np.divmod(np.arange(starts[-1]) - starts[rows], widths[rows])
     names, values = [], NO_FLOATS

@@ -34,10 +34,12 @@ def distinct_hours(cells: Cells) -> tuple[list[str], Array]:
 def date_parts(cells: Cells, day_first: bool | None) -> Array:
     """A row for each cell and a column for each of `PARTS`; -1 where the cell does not say."""
     texts, picks = distinct_hours(cells)
-    parts = [parse(text, day_first) if text else _UNKNOWN for text in texts]
-    if None in parts:
-        problem = "is not a date in a spelling that fits this column. Write it like 2024-01-31."
-        cells.refuse(picks == parts.index(None), problem)
+    parts: list[Parts | None] = []
+    for text in texts:  # a failure is slow, so the first one ends it
+        if (found := parse(text, day_first) if text else _UNKNOWN) is None:
+            problem = "is not a date in a spelling that fits this column. Write it like 2024-01-31."
+            cells.refuse(picks == len(parts), problem)
+        parts.append(found)
     return np.array(parts).reshape(-1, len(PARTS))[picks]
 
 

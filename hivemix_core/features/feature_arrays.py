@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from hivemix_core.errors import BadValueError, quoted
 from hivemix_core.features.cells import Cells
-from hivemix_core.features.numbers import COLON, read_number, trim
+from hivemix_core.features.numbers import COLON, find_either, read_number, trim
 from hivemix_core.features.terms import (
     LARGEST_VALUE,
     TEXT,
@@ -21,10 +21,15 @@ from hivemix_core.features.terms import (
     row_of,
     starts_of,
 )
-from hivemix_core.intrinsics import copy_bytes, find_byte
+from hivemix_core.intrinsics import copy_bytes
 from hivemix_core.jit import Array, Bytes, Offsets, OutBytes, OutFloats, OutOffsets, kernel
+from hivemix_core.limits import check_row_sizes
 
 ARRAY_AS_TEXT = r"(?s)^\[.*\]$"
+# NumPy prints ['a' 'b'], and an item may hold a comma or an escape.
+_BEGUN_BY_PYTHON = r"^\[(None,? *)*'"
+_PYTHON_ITEM = r"""\s*('[^',\\]*'|"[^",\\]*"|None)\s*"""
+_PLAINLY_BY_PYTHON = rf"^\[{_PYTHON_ITEM}(,{_PYTHON_ITEM})*\]$"
 
 
 def holds_arrays(kind: pa.DataType) -> bool:
@@ -52,7 +57,8 @@ def array_terms(cells: Cells) -> Terms:
     lists = cells.array if holds_arrays(cells.array.type) else _from_text(cells)
     if pa.types.is_map(lists.type):
         lists = lists.cast(pa.list_(pa.struct([lists.type.key_field, lists.type.item_field])))
-    starts = starts_of(pc.list_value_length(lists).fill_null(0).to_numpy())
+    check_row_sizes(sizes := pc.list_value_length(lists).fill_null(0).to_numpy(), cells.name)
+    starts = starts_of(sizes)
     items = lists.flatten()
     if pa.types.is_struct(items.type) and items.type.num_fields == 2:
         return _pair_terms(cells.name, starts, *items.flatten())
@@ -101,6 +107,11 @@ def _from_text(cells: Cells) -> pa.Array:
     cells.refuse(~is_array.to_numpy(zero_copy_only=False), 'is not an array like ["a", "b:2"].')
     if pc.any(pc.match_substring_regex(text, r'^\[\s*(null\s*,\s*)*"')).as_py():
         return _from_json(cells, pc.if_else(empty, "[]", text))
+    by_python = pc.match_substring_regex(text, _BEGUN_BY_PYTHON)
+    if pc.any(by_python).as_py():
+        unsafe = pc.and_not(by_python, pc.match_substring_regex(text, _PLAINLY_BY_PYTHON))
+        problem = 'cannot be split at its commas. Write the arrays as JSON, like ["a,b", "c"].'
+        cells.refuse(unsafe.to_numpy(zero_copy_only=False), problem)
     lists = pc.split_pattern(pc.utf8_slice_codeunits(text, 1, -1), ",")
     items = pc.utf8_trim(lists.flatten(), " '\"")
     absent = pc.is_in(items, pa.array(["", "null", "NULL", "None"], TEXT))
@@ -112,11 +123,14 @@ def _from_json(cells: Cells, text: pa.Array) -> pa.Array:
 
     wrap = [pa.scalar(piece, TEXT) for piece in ('{"items":', "}\n", "")]
     offsets, data = buffers(pc.binary_join_element_wise(wrap[0], text, *wrap[1:]))
+    schema = pa.schema({"items": pa.list_(TEXT)})
     try:
         table = arrow_json.read_json(
             io.BytesIO(data[offsets[0] : offsets[-1]].data),
             arrow_json.ReadOptions(use_threads=False, block_size=offsets[-1] + 1),
-            arrow_json.ParseOptions(pa.schema({"items": pa.list_(TEXT)}), newlines_in_values=True),
+            arrow_json.ParseOptions(
+                schema, newlines_in_values=True, unexpected_field_behavior="error"
+            ),
         )
         if len(table) == len(text):
             return table["items"].combine_chunks()
@@ -142,7 +156,7 @@ def _split_at_colon(
     """Split at the first colon, as Hivemall's trainers do. Returns the first bad item, or -1."""
     for i in range(len(values)):
         start, stop = offsets[i], offsets[i + 1]
-        colon = find_byte(data, start, stop, 0, COLON, COLON)
+        colon = find_either(data, start, stop, COLON, COLON)
         value = 1.0
         if colon < stop:
             first, last = trim(data, colon + 1, stop)

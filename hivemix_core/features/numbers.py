@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hivemix_core.intrinsics import byte_at
+from hivemix_core.intrinsics import byte_at, find_byte
 from hivemix_core.jit import Array, helper
 
 SPACE, PLUS, MINUS, POINT, ZERO, COLON = b" +-.0:"
@@ -73,6 +73,15 @@ def read_number(data: Array, start: int, stop: int) -> tuple[float, int]:
         scale = _POWERS[min(abs(power), len(_POWERS) - 1)]
         value = value * scale if power > 0 else value / scale
     return value, at
+
+
+@helper
+def find_either(data: Array, start: int, stop: int, one: int, other: int) -> int:
+    """The first place with one of two bytes, or else `stop`. `find_byte` also stops at a NUL."""
+    at = find_byte(data, start, stop, 0, one, other)
+    while at < stop and byte_at(data, at) == 0:
+        at = find_byte(data, at + 1, stop, 0, one, other)
+    return at
 
 
 @helper

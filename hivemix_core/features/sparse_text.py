@@ -17,7 +17,7 @@ from numba import uint64
 
 from hivemix_core.errors import BadValueError, quoted
 from hivemix_core.features.growing import Scratch
-from hivemix_core.features.numbers import COLON, SPACE, read_number, skip_digits
+from hivemix_core.features.numbers import COLON, SPACE, find_either, read_number, skip_digits
 from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers
 from hivemix_core.intrinsics import (
     SLACK,
@@ -40,11 +40,12 @@ from hivemix_core.jit import (
     helper,
     kernel,
 )
+from hivemix_core.limits import LONGEST_NAME, check_row_sizes
 
 _BAR, _HASH, _QUOTE, _CARET, _LF, _CR = b"|#'^\n\r"
 _QID = int.from_bytes(b"qid:", "little")
 
-_DONE, _NO_ROOM, _BAD_VW, _BAD_LIBSVM, _BAD_IMPORTANCE, _BAD_HEAD, _NO_BAR = range(7)
+_DONE, _NO_ROOM, _BAD_VW, _BAD_LIBSVM, _BAD_IMPORTANCE, _BAD_HEAD, _NO_BAR, _LONG_NAME = range(8)
 _LIMIT = f"a finite number up to {LARGEST_VALUE:g}"
 _PROBLEMS = {
     _BAD_VW: f"is not a feature. Write 'name' or 'name:value', where the value is {_LIMIT}.",
@@ -53,6 +54,7 @@ _PROBLEMS = {
     _BAD_HEAD: "is one field too many before the '|': a label, an importance and a tag may stand "
     "there. A tag starts with a quote or touches the '|'. Initial predictions are not supported.",
     _NO_BAR: "starts a line with no '|' before its features.",
+    _LONG_NAME: f"is past the limit of {LONGEST_NAME:,} bytes for a namespace.",
 }
 
 
@@ -83,6 +85,7 @@ def parse_lines(lines: pa.Array, dialect: str, scratch: Scratch | None = None) -
         before, after = line[: at - offsets[row]].decode(), line[at - offsets[row] :].decode()
         word = re.split(r"\s", after, maxsplit=1)[0]
         raise BadValueError(row, len(before) + 1, f"{quoted(word)} {_PROBLEMS[status]}")
+    check_row_sizes(np.diff(starts), 1)
     values = values[: starts[-1]]
     values = values if at else NO_FLOATS
     terms = Terms(from_buffers(ends[: starts[-1] + 1], names), starts, values)
@@ -208,7 +211,7 @@ def _parse_vw(
             elif fields == 1:
                 importances[row] = _read_value(data, at, end, _BAR)[0]
                 if not 0 <= importances[row] <= LARGEST_VALUE:
-                    if find_byte(data, at, stop, 0, _BAR, _BAR) == stop:
+                    if find_either(data, at, stop, _BAR, _BAR) == stop:
                         return _NO_BAR, row, first
                     return _BAD_IMPORTANCE, row, at
             else:
@@ -223,7 +226,9 @@ def _parse_vw(
             space_end, scale, end = _read_vw_word(data, space, stop)
             if not abs(scale) <= LARGEST_VALUE:
                 return _BAD_VW, row, space
-            most_words = (find_byte(data, end, stop, 0, _BAR, _BAR) - end) // 2 + 1
+            if space_end - space > LONGEST_NAME:
+                return _LONG_NAME, row, space
+            most_words = (find_either(data, end, stop, _BAR, _BAR) - end) // 2 + 1
             if ends[count] + (stop - end) + most_words * (space_end - at) + SLACK > len(names):
                 return _NO_ROOM, row, at
             at, count, has_values = _read_namespace(
