@@ -30,7 +30,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         target = path.resolve()  # a link keeps pointing at the new file
         partial = target.with_name(f".hivemix-{secrets.token_hex(6)}.partial")
         try:
-            with partial.open("xb") as out:
+            mode = 0o600 if target.exists() else 0o666  # never more open than what it replaces
+            with open(partial, "xb", opener=lambda *how: os.open(*how, mode)) as out:
                 if target.exists():
                     partial.chmod(target.stat().st_mode)
                 yield out

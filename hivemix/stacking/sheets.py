@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from hivemix_core.errors import BadValueError, HivemixError, quoted
 from hivemix_core.features.cells import WORD, Cells
 from hivemix_core.formats.files import is_paths, listed_paths
+from hivemix_core.formats.output import unguarded
 from hivemix_core.formats.source import Needs, Source, folded, listed
 from hivemix_core.formats.staging import StagedRows
 from hivemix_core.jit import Array
@@ -32,7 +33,8 @@ class Sheet:
                 raise
             self._rows = StagedRows(source, replace(needs, required=[]), Store(_NO_LIMIT))
         self.table = pa.concat_tables(self._rows.tables())
-        found = self.table.column_names
+        found = unguarded(pa.array(self.table.column_names, pa.string())).to_pylist()
+        self.table = self.table.rename_columns(found)
         if self._rows.layout != "table" or len(found) < 2:
             raise HivemixError(
                 f"{self.name} must be a table with an id column and a column for each label. It "
@@ -74,7 +76,7 @@ class Sheet:
     def keys(self, column: str) -> pa.Array:
         """Values spelled one way, so that 42 and 42.0 match."""
         with self.cells(column) as cells:
-            keys = cells.spelled()
+            keys = unguarded(cells.spelled())
             cells.refuse(pc.equal(keys, "").to_numpy(zero_copy_only=False), "is missing.")
         return keys
 
@@ -103,7 +105,7 @@ class Sheet:
 
     def numbers(self, column: str, are_chances: bool = False) -> Array:
         with self.cells(column) as cells:
-            values = cells.quantities(advice="For numbers like 0,5 give --decimal ,")
+            values = cells.quantities()
             cells.refuse(np.isnan(values), "is missing. Every cell needs a number.")
             if are_chances:
                 advice = "If the labels are quantities, give --task regression."

@@ -1,6 +1,7 @@
 """One table column at a time: its cells as numbers, or spelled as category values."""
 
 import math
+import re
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -30,6 +31,13 @@ MISSING, NUMBER, PADDED, WORD, INFINITE = range(5)  # PADDED is a number with le
 NOT_AVAILABLE = ["na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-"]
 INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
 MOST_ZEROS = 40  # that writing out an exponent may add
+_GAPS = "' \xa0\u202f"
+# Numbers with a decimal comma or grouped thousands, and the way to have them read.
+LOCAL_NUMBER = rf"^[-+]?(\d{{1,3}}([,.{_GAPS}]\d{{3}})+(\.\d+)?|[\d.{_GAPS}]*\d,\d+)$"
+NAME_THE_MARK = (
+    "could have a decimal comma or grouped thousands. Name the decimal mark with "
+    "--decimal , or --decimal ."
+)
 
 
 class Numbers(NamedTuple):
@@ -79,8 +87,12 @@ class Cells:
 
     def checked_numbers(self, words_allowed: bool = False, advice: str = "") -> Numbers:
         numbers = self.numbers()
-        if not words_allowed:
-            self.refuse(numbers.kinds == WORD, f"is not a number. {advice}".strip())
+        if not words_allowed and (words := numbers.kinds == WORD).any():
+            word = self.text()[row := int(words.argmax())].as_py()
+            is_local = re.match(LOCAL_NUMBER, word.strip()[:100])
+            self.refuse_row(
+                row, NAME_THE_MARK if is_local else f"is not a number. {advice}".strip()
+            )
         self.refuse(numbers.kinds == INFINITE, "is not a finite number.")
         return numbers
 

@@ -1,10 +1,9 @@
 """A file's bytes, mapped into memory whatever their size, and the lines in them."""
 
-import bz2
 import gzip
 import lzma
+import os
 import re
-import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,28 +13,21 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core import limits
 from hivemix_core.errors import HivemixError
 
-DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, "zstd"),
-    ".lz4": lambda path: pa.input_stream(path, "lz4"),
-}
-_CHUNK_BYTES = 4 << 20
-_LINE_END = re.compile(rb"\r?\n|\r")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".lz4")
+_CHUNK_BYTES, _PIECE_BYTES = 4 << 20, 1 << 20
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def contents_of(path: Path) -> pa.Buffer:
     """Compressed files and pipes are first copied, plain, to a temporary file."""
     try:
-        opener = DECOMPRESSORS.get(path.suffix.lower())
-        if opener is None and path.is_file():
-            data = _mapped(path)
+        if path.suffix.lower() in COMPRESSED or not path.is_file():
+            data = mapped_copy(lambda out: out.writelines(_plain_pieces(path)))
         else:
-            with opener(path) if opener else path.open("rb") as stream:
-                data = mapped_copy(lambda out: shutil.copyfileobj(stream, out, 1 << 20))
+            data = _mapped(path)
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise HivemixError(f"cannot read {path}: {error}") from error
     return data[3:] if data[:3].to_pybytes() == b"\xef\xbb\xbf" else data
@@ -50,14 +42,34 @@ def mapped_copy(write: Callable[[Any], object]) -> pa.Buffer:
         return _mapped(Path(out.name))
 
 
-def line_chunks(data: pa.Buffer) -> Iterator[tuple[int, int]]:
+def line_chunks(name: str, data: pa.Buffer) -> Iterator[tuple[int, int]]:
     """Spans of a few megabytes that end with a line."""
     start = 0
     while start < len(data):
-        found = _LINE_END.search(memoryview(data), start + _CHUNK_BYTES)
-        stop = found.end() if found else len(data)
-        yield start, stop
-        start = stop
+        yield start, (start := chunk_end(name, data, start))
+
+
+def chunk_end(name: str, data: pa.Buffer, start: int) -> int:
+    return line_end(name, data, start + _CHUNK_BYTES)
+
+
+def line_end(name: str, data: pa.Buffer, at: int) -> int:
+    """Where the line after the one that holds a byte starts."""
+    found = _LINE_END.search(memoryview(data), at, at + limits.LONGEST_LINE + 2)
+    end = found.start() if found else len(data)
+    if end - at > limits.LONGEST_LINE - _CHUNK_BYTES:  # or else it would have ended a chunk
+        before = data[max(at - _CHUNK_BYTES, 0) : at].to_pybytes()
+        written = len(before) - 1 - max(map(before.rfind, b"\r\n"))
+        if written + end - at > limits.LONGEST_LINE:
+            raise too_long(name, data, at)
+    return found.end() if found else len(data)
+
+
+def too_long(name: str, data: pa.Buffer, at: int) -> HivemixError:
+    return HivemixError(
+        f"{name}, line {line_at(data, at)}: the row is longer than the limit of "
+        f"{limits.LONGEST_LINE >> 20} MiB."
+    )
 
 
 def check_utf8(name: str, data: pa.Buffer, span: tuple[int, int]) -> None:
@@ -68,7 +80,8 @@ def check_utf8(name: str, data: pa.Buffer, span: tuple[int, int]) -> None:
         except UnicodeDecodeError as error:
             line = line_at(data, span[0] + error.start)
             raise HivemixError(
-                f"{name}, line {line}: this is not UTF-8 text. Save the file as UTF-8."
+                f"{name}, line {line}: this is not UTF-8 text. Save the file as UTF-8, and a "
+                f"workbook as CSV. A compressed file's name must end in {', '.join(COMPRESSED)}."
             ) from None
 
 
@@ -81,18 +94,45 @@ def line_at(data: pa.Buffer, offset: int) -> int:
     return breaks + 1
 
 
-def head_lines(data: pa.Buffer) -> list[bytes]:
+def head_lines(name: str, data: pa.Buffer) -> list[bytes]:
     """Whole lines from the top, with their ends: enough to tell the format by."""
     size = 1 << 15
     while True:
-        lines = data[:size].to_pybytes().splitlines(keepends=True)
-        if size >= len(data):
+        stop = line_end(name, data, size)
+        lines = data[:stop].to_pybytes().splitlines(keepends=True)
+        if len(lines) > 20 or stop >= min(len(data), _CHUNK_BYTES):
             return lines
-        if len(lines) > 20 or size >= _CHUNK_BYTES:
-            return lines[:-1] or lines
-        size *= 4
+        size = min(4 * stop, _CHUNK_BYTES)
+
+
+def _plain_pieces(path: Path) -> Iterator[bytes]:
+    """Python's own bz2 and xz files would drop a damaged later stream without a word."""
+    suffix = path.suffix.lower()
+    with path.open("rb") as file:
+        if suffix in COMPRESSED and not file.peek(1):
+            raise EOFError("it is empty, which a whole compressed file never is.")
+        if suffix == ".xz":
+            yield from _xz_pieces(file)
+            return
+        codec = {".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}.get(suffix)
+        stream = pa.CompressedInputStream(file, codec) if codec else file
+        stream = gzip.open(file) if suffix == ".gz" else stream  # noqa: SIM115 (`file` is closed)
+        yield from iter(lambda: stream.read(_PIECE_BYTES), b"")
+
+
+def _xz_pieces(file: IO[bytes]) -> Iterator[bytes]:
+    packed = b""
+    while packed := packed or file.read(_PIECE_BYTES):
+        if not (packed := packed.lstrip(b"\0")):  # streams may be padded
+            continue
+        stream = lzma.LZMADecompressor()
+        while not stream.eof:
+            if stream.needs_input and not (packed := packed or file.read(_PIECE_BYTES)):
+                raise EOFError("it is cut off.")
+            yield stream.decompress(packed, _PIECE_BYTES)
+            packed = stream.unused_data
 
 
 def _mapped(path: Path) -> pa.Buffer:
-    with pa.memory_map(str(path)) as file:
+    with pa.memory_map(os.fsencode(path)) as file:
         return file.read_buffer()

@@ -1,96 +1,103 @@
 """CSV and TSV. Every cell is read as text, so that no digit and no leading zero is lost."""
 
-import csv
 import functools
 import io
 import itertools
 import string
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from hivemix_core import limits
 from hivemix_core.errors import HivemixError
-from hivemix_core.formats.contents import check_utf8, head_lines, line_chunks
-from hivemix_core.formats.dialect import find_heading
+from hivemix_core.formats.contents import check_utf8, head_lines, line_at, line_chunks
+from hivemix_core.formats.dialect import Dialect, find_heading, with_backslashes_kept
+from hivemix_core.formats.quotes import IF_QUOTES_ARE_TEXT, Chunks, StrayQuoteError, row_chunks
 from hivemix_core.formats.source import Mapper, Needs, Reader, Source
-
-LONGEST_ROW = 16 << 20  # bytes; Arrow needs a row to fit its block
-_LF, _CR = b"\n\r"
 
 
 class DelimitedReader(Reader):
-    def __init__(self, name: str, data: pa.Buffer, source: Source, needs: Needs) -> None:
+    def __init__(
+        self, name: str, data: pa.Buffer, source: Source, needs: Needs, skip: int = 0
+    ) -> None:
+        """`skip` is the number of lines that are known to be a title."""
         super().__init__(name)
-        self.data, self.decimal = data, source.decimal
-        head = head_lines(data)
+        self.data, self.source = _without_final_breaks(data), source
+        head = head_lines(name, data)
         check_utf8(name, data, (0, sum(map(len, head))))
         separator = source.separator or ("\t" if source.format == "tsv" else None)
-        heading = find_heading([line.decode() for line in head], needs, separator)
-        self.dialect, self.width, self.top = heading.dialect, len(heading.names), heading.lines
+        lines = [line.decode() for line in head[skip:]]
+        heading = find_heading(lines, needs, separator, quoted=source.format != "unquoted")
+        self.dialect, self.width = heading.dialect, len(heading.names)
         try:
             self.columns = needs.choose(heading.names, name)
         except HivemixError as error:
-            if heading.matches and self.dialect.has_header:
+            if (heading.matches and self.dialect.has_header) or self.width > limits.MOST_COLUMNS:
                 raise
             hint = "In a file with no header they are c1, c2, ..., counting the label's too."
+            hint += " If these are several, give --separator." if self.width == 1 else ""
             raise HivemixError(f"{error} {hint}") from None
-        self.body = _without_final_breaks(data[sum(map(len, head[: self.top])) :])
+        self.start = sum(map(len, head[: skip + heading.lines]))
         # In a file of nothing but features, an empty row is a row with every value missing.
         self.keeps_empty_rows = not needs.labelled and len(self.columns) == self.width
         self.keeps_empty_rows &= not needs.others or self.width == 1
 
     def batches(self, mapper: Mapper) -> Iterator[pa.Table]:
-        list(mapper(functools.partial(check_utf8, self.name, self.data), line_chunks(self.data)))
-        done = 0
-        for stop, table in mapper(self._whole_lines, line_chunks(self.body)):
-            if table is None:
-                yield from self._in_sequence(self.body[done:])
-                return
-            yield table
-            done = stop
-
-    def _whole_lines(self, span: tuple[int, int]) -> tuple[int, pa.Table | None]:
-        """Chunks parse side by side, unless a row spans lines or is broken. Then there is none."""
-        chunk = self.body[slice(*span)]
-        try:
-            table = self._parse(arrow_csv.read_csv, chunk, block_size=len(chunk) + 1)
-        except pa.ArrowException:
-            return span[1], None
-        columns = (chunk for column in table.columns for chunk in column.chunks)
-        if self.dialect.quoted and any(map(_has_line_break, columns)):
-            return span[1], None
-        return span[1], self._tidy(table)
-
-    def _in_sequence(self, rest: pa.Buffer) -> Iterator[pa.Table]:
-        # Arrow cannot name a line, and lets a stray quote swallow the rows below it.
-        self._check_rows()
-        try:
-            for batch in self._parse(arrow_csv.open_csv, rest, block_size=LONGEST_ROW):
-                yield self._tidy(pa.table(batch))
-        except pa.ArrowException as error:
+        check = functools.partial(check_utf8, self.name, self.data)
+        list(mapper(check, line_chunks(self.name, self.data)))
+        self.dialect, (spans, broken_cell) = self._chunks()
+        if broken_cell is not None and self.source.format is None and self._fits_unquoted():
             raise HivemixError(
-                f"cannot read {self.name}. Is a row longer than the limit of "
-                f"{LONGEST_ROW >> 20} MiB? ({error})"
-            ) from error
+                f"{self.name}, line {line_at(self.data, broken_cell)}: a quote here joins lines "
+                f"that could each be a row. If they are one, give --format csv. {IF_QUOTES_ARE_TEXT}"
+            )
+        return mapper(self._batch, spans)
 
     def place(self, row: int) -> str:
-        line, _ = next(itertools.islice(self._rows(strict=False), row, None))
+        line, _ = next(itertools.islice(self._rows(self.start, len(self.data)), row, None))
         return f"{self.name}, line {line}"
 
-    def _parse(self, read: Callable[..., Any], text: pa.Buffer, block_size: int) -> Any:
-        names = [str(position) for position in range(self.width)]
-        return read(
+    def _chunks(self) -> tuple[Dialect, Chunks]:
+        try:
+            return self.dialect, row_chunks(self.name, self.data, self.start, self.dialect)
+        except StrayQuoteError:
+            for dialect in self.dialect.alternatives():
+                with suppress(StrayQuoteError):
+                    return dialect, row_chunks(self.name, self.data, self.start, dialect)
+            raise
+
+    def _fits_unquoted(self) -> bool:
+        """As a file does in which `"big` and, some rows on, `5"` only seem to be a pair."""
+        dialect = self.dialect.unquoted()
+        try:
+            for span in row_chunks(self.name, self.data, self.start, dialect).spans:
+                self._parse(span, dialect)
+        except pa.ArrowInvalid:
+            return False
+        return self.width > 1
+
+    def _batch(self, span: tuple[int, int]) -> pa.Table:
+        try:
+            return self._tidy(self._parse(span, self.dialect))
+        except pa.ArrowInvalid as error:
+            self._check_rows(*span)  # Arrow cannot name the line
+            raise HivemixError(f"cannot read {self.name}: {error}") from error
+
+    def _parse(self, span: tuple[int, int], dialect: Dialect) -> pa.Table:
+        names, text = [str(position) for position in range(self.width)], self.data[slice(*span)]
+        if dialect.escape:
+            text = with_backslashes_kept(str(text, "utf-8")).encode()
+        return arrow_csv.read_csv(
             pa.BufferReader(text),
-            arrow_csv.ReadOptions(use_threads=False, block_size=block_size, column_names=names),
+            arrow_csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
             arrow_csv.ParseOptions(
-                delimiter=self.dialect.separator,
-                quote_char='"' if self.dialect.quoted else False,
-                escape_char=self.dialect.escape or False,
-                newlines_in_values=self.dialect.quoted,
+                delimiter=dialect.separator,
+                quote_char='"' if dialect.quoted else False,
+                escape_char=dialect.escape or False,
+                newlines_in_values=dialect.quoted,
                 ignore_empty_lines=self.width > 1,
                 invalid_row_handler=lambda row: "error" if self._has_text(row.text) else "skip",
             ),
@@ -100,33 +107,29 @@ class DelimitedReader(Reader):
         )
 
     def _has_text(self, line: str) -> bool:
-        return bool(line.strip(string.whitespace + self.dialect.separator))
+        cells = self.dialect.split(io.StringIO(line, newline=""))
+        return bool("".join(itertools.chain(*cells)).strip(string.whitespace))
 
     def _tidy(self, table: pa.Table) -> pa.Table:
         table = table if self.keeps_empty_rows else _without_empty_rows(table)
         columns = [table[place] for place in self.columns.values()]
-        if self.decimal:
-            columns = [_plain_numbers(column, self.decimal) for column in columns]
+        if decimal := self.source.decimal:
+            columns = [_plain_numbers(column, decimal) for column in columns]
         return pa.table(columns, list(self.columns))
 
-    def _rows(self, strict: bool) -> Iterator[tuple[int, list[str]]]:
-        """The rows that `batches` gives, each with the number of its first line."""
-        text = io.TextIOWrapper(pa.BufferReader(self.body), "utf-8", newline="")
-        reader = self.dialect.split(text, strict)
-        line = self.top + 1
-        try:
-            for row in reader:
-                kept = self.keeps_empty_rows and self.width in (1, len(row))
-                if kept or "".join(row).strip(string.whitespace):
-                    yield line, row or [""]
-                line = self.top + reader.line_num + 1
-        except csv.Error as error:
-            raise HivemixError(
-                f"{self.name}, line {line}: a quote here is never closed properly ({error})."
-            ) from None
+    def _rows(self, start: int, stop: int) -> Iterator[tuple[int, list[str]]]:
+        """The rows that `batches` gives for some bytes, each with the number of its first line."""
+        text = io.TextIOWrapper(pa.BufferReader(self.data[start:stop]), "utf-8", newline="")
+        reader = self.dialect.split(text)
+        line = first = line_at(self.data, start)
+        for row in reader:
+            kept = self.keeps_empty_rows and self.width in (1, len(row))
+            if kept or "".join(row).strip(string.whitespace):
+                yield line, row or [""]
+            line = first + reader.line_num
 
-    def _check_rows(self) -> None:
-        for line, row in self._rows(strict=True):
+    def _check_rows(self, start: int, stop: int) -> None:
+        for line, row in self._rows(start, stop):
             if len(row) != self.width:
                 model = "header" if self.dialect.has_header else "first row"
                 raise HivemixError(
@@ -138,12 +141,6 @@ class DelimitedReader(Reader):
 def _without_final_breaks(body: pa.Buffer) -> pa.Buffer:
     tail = body[-4096:].to_pybytes()
     return body[: len(body) - len(tail) + len(tail.rstrip(b"\r\n"))]
-
-
-def _has_line_break(column: pa.Array) -> bool:
-    _, offsets, data = column.buffers()
-    text = np.frombuffer(data or b"", np.uint8, np.frombuffer(offsets, np.int32)[len(column)])
-    return bool(text.min(initial=255) <= _CR and ((text == _LF) | (text == _CR)).any())
 
 
 def _without_empty_rows(table: pa.Table) -> pa.Table:

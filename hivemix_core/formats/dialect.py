@@ -3,15 +3,20 @@
 import csv
 import functools
 import itertools
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from hivemix_core import limits
 from hivemix_core.formats.source import Needs, folded, position_in_name
 
 _LONGEST_PREAMBLE = 100  # rows above the header
 _SURELY_WHOLE = 4096  # characters; a longer head may be only part of its file
+_LONGEST_SNIFFED = 100_000  # characters in a line; DuckDB takes a second for 10,000 columns
+_SEPARATORS = ",\t;|"  # those that DuckDB tries
+_BACKSLASH = re.compile(r'(\\[\\"])|(\\)')
 
 
 @dataclass(frozen=True)
@@ -20,14 +25,29 @@ class Dialect:
     quoted: bool = True
     escape: str | None = None  # None where a quote is doubled
     has_header: bool = True
+    may_be_unquoted: bool = False  # the top of the file does not show it
 
     def split(self, lines: Iterable[str], strict: bool = False) -> Any:
         """A `csv.reader`: slow, but it counts lines."""
-        csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
+        csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LONGEST_LINE))
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        lines = map(with_backslashes_kept, lines) if self.escape else lines
         return csv.reader(
             lines, delimiter=self.separator, quoting=quoting, escapechar=self.escape, strict=strict
         )
+
+    def unquoted(self) -> "Dialect":
+        return replace(self, quoted=False, escape=None, may_be_unquoted=False)
+
+    def alternatives(self) -> list["Dialect"]:
+        """What a stray quote further down may mean."""
+        other_escape = replace(self, escape=None if self.escape else "\\")
+        return [other_escape, self.unquoted()] if self.may_be_unquoted else [other_escape]
+
+
+def with_backslashes_kept(text: str) -> str:
+    """Only a quote or a backslash is escaped. Parsers would make `N` of a null's `\\N` too."""
+    return _BACKSLASH.sub(r"\1\2\2", text)
 
 
 class Heading(NamedTuple):
@@ -37,22 +57,23 @@ class Heading(NamedTuple):
     matches: int  # how many of the required columns it has
 
 
-def find_heading(head: list[str], needs: Needs, separator: str | None) -> Heading:
+def find_heading(head: list[str], needs: Needs, separator: str | None, quoted: bool) -> Heading:
     """The first reading of the file's top that has every required column, or else the closest."""
     tried = []
-    for dialect in _dialects(head):
-        heading = _heading(head, replace(dialect, separator=separator or dialect.separator), needs)
+    for dialect in _dialects(head, separator):
+        heading = _heading(head, dialect if quoted else dialect.unquoted(), needs)
         if heading.matches == len(set(map(folded, needs.required))):
             return heading
         tried.append(heading)
     return max(tried, key=lambda heading: heading.matches)
 
 
-def _dialects(head: list[str]) -> Iterator[Dialect]:
+def _dialects(head: list[str], given: str | None) -> Iterator[Dialect]:
     """A strict look copes with titles and a lenient one with broken rows; neither with both."""
     import duckdb
 
-    lines = [line.rstrip("\r\n") for line in head if line.strip()]
+    filled = [line.rstrip("\r\n") for line in head if line.strip()]
+    lines = list(itertools.takewhile(lambda line: len(line) <= _LONGEST_SNIFFED, filled))
     if sum(map(len, lines)) > _SURELY_WHOLE:  # the top of a file can end inside a quoted value
         quotes = itertools.accumulate(line.count('"') for line in lines)
         whole = max((i + 1 for i, count in enumerate(quotes) if count % 2 == 0), default=0)
@@ -60,19 +81,23 @@ def _dialects(head: list[str]) -> Iterator[Dialect]:
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="hivemix-") as sample:
         sample.write("\n".join(lines) + "\n")
         sample.flush()
-        for lenient in ("", ", ignore_errors = true"):
+        for lenient in ("", ", ignore_errors = true") if lines else ():
             query = f"SELECT Delimiter, Quote, Escape, HasHeader FROM sniff_csv(?{lenient})"
             try:
                 with _sniffer().cursor() as cursor:
                     (found,) = cursor.execute(query, [sample.name]).fetchall()
             except duckdb.Error:
                 continue
-            separator, quote, escape, has_header = found
+            separator, quote, escape, has_header = given or found[0], *found[1:]
             # Where the top has no quotes, later rows still may. Where it has stray ones, as a
             # dump from Hive can, they are text; but commas cannot do without quoting.
-            quoted = quote == '"' or separator == "," or _quotes_pair_up(lines, separator)
-            yield Dialect(separator, quoted, "\\" if escape == "\\" else None, has_header)
-    yield Dialect(",")
+            unsure = quote != '"' and separator != ","
+            dialect = Dialect(separator, True, "\\" if escape == "\\" else None, has_header, unsure)
+            yield (
+                dialect.unquoted() if unsure and not _quotes_pair_up(lines, separator) else dialect
+            )
+    for separator in given or sorted(_SEPARATORS, key="".join(filled[:2]).count, reverse=True):
+        yield Dialect(separator, may_be_unquoted=separator != ",")
 
 
 def _quotes_pair_up(lines: list[str], separator: str) -> bool:
@@ -92,9 +117,9 @@ def _sniffer() -> Any:
 
 def _heading(head: list[str], dialect: Dialect, needs: Needs) -> Heading:
     wanted = set(map(folded, needs.required))
-    reader = dialect.split(head)
+    reader, most = dialect.split(head), limits.MOST_COLUMNS + 1
     headings = [
-        Heading(dialect, row, reader.line_num, len(wanted & set(map(folded, row))))
+        Heading(dialect, row, reader.line_num, len(wanted & set(map(folded, row[:most]))))
         for row in itertools.islice(reader, _LONGEST_PREAMBLE)
         if "".join(row).strip()
     ] or [Heading(dialect, [], 0, 0)]
@@ -104,5 +129,5 @@ def _heading(head: list[str], dialect: Dialect, needs: Needs) -> Heading:
     first = headings[0]
     if dialect.has_header and first.matches == len(wanted):
         return first
-    names = [f"c{position + 1}" for position in range(len(first.names))]
+    names = [f"c{position + 1}" for position in range(min(len(first.names), most))]
     return Heading(replace(dialect, has_header=False), names, 0, len(wanted & set(names)))

@@ -12,12 +12,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
-from hivemix_core.formats.contents import DECOMPRESSORS, contents_of, head_lines
+from hivemix_core.formats.contents import COMPRESSED, contents_of, head_lines
 from hivemix_core.formats.source import Needs, Reader, Source, positions_of
 
 _BY_SUFFIX = {".parquet": "parquet", ".csv": "csv", ".tsv": "csv", ".vw": "vw"}
 _BY_SUFFIX |= dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm")
-FILE_SUFFIXES = {*_BY_SUFFIX, *DECOMPRESSORS, ".txt", ".pq", ".dat", ".bin", ".json", ".orc"}
+FILE_SUFFIXES = {*_BY_SUFFIX, *COMPRESSED, ".txt", ".pq", ".dat", ".bin", ".json", ".orc"}
 _NUMBER = rb"[-+.0-9eE]+"
 _LABELS = rb"[-+.,0-9eE]+"
 _VW_LINE = re.compile(rb"\s*(%b\s+(%b\s+)?[^\s|]*|'\S*\s*)?\|" % (_LABELS, _NUMBER))
@@ -51,10 +51,15 @@ def is_parquet(data: pa.Buffer) -> bool:
     return data[:5].to_pybytes() == b"PAR1\x15"
 
 
+def home_expanded(path: str | os.PathLike[str]) -> Path:
+    """`Path.expanduser` fails on a name such as `~draft.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def find_files(data: Any) -> list[DataFile]:
     files = []
     for pattern in listed_paths(data):
-        found = list(_expand(Path(pattern).expanduser()))
+        found = list(_expand(home_expanded(pattern)))
         if not found:
             raise HivemixError(f"there is no data file at {pattern}.")
         files += found
@@ -64,8 +69,8 @@ def find_files(data: Any) -> list[DataFile]:
 def open_file(file: DataFile, source: Source, needs: Needs) -> Reader | None:
     """None for a file with nothing in it, which Hadoop jobs often leave among the others."""
     name, data = str(file.path), contents_of(file.path)
-    head = [line for line in head_lines(data) if line.strip()]
-    if not head:
+    head = [] if is_parquet(data) else [line for line in head_lines(name, data) if line.strip()]
+    if not (is_parquet(data) or re.search(rb"\S", memoryview(data))):
         return None
     partitions = list(file.partition)
     inside = [column for column in needs.required if not positions_of(column, partitions)]
@@ -92,19 +97,31 @@ def _expand(pattern: Path) -> Iterator[DataFile]:
         root = next(folder for folder in pattern.parents if not re.search(r"[*?[]", str(folder)))
         found = glob.glob(str(pattern), recursive=True)  # noqa: PTH207 (the pattern may be absolute)
         matches = [Path(match) for match in found]
-    paths = {path for match in matches for path in (match, *match.rglob("*")) if not path.is_dir()}
-    for path in sorted(paths):
+        matches = [match for match in matches if not is_hidden(match.relative_to(root).parts)]
+    for path in sorted({path for match in matches for path in _files_at(match, ())}):
         below = path.relative_to(root).parts
-        if not is_hidden(below):
-            pairs = (part.split("=", 1) for part in below[:-1] if "=" in part)
-            partition = {unquote(key): unquote(value) for key, value in pairs}
-            for key, value in partition.items():
-                partition[key] = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
-            yield DataFile(path, partition)
+        pairs = (part.split("=", 1) for part in below[:-1] if "=" in part)
+        partition = {unquote(key): unquote(value) for key, value in pairs}
+        for key, value in partition.items():
+            partition[key] = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+        yield DataFile(path, partition)
+
+
+def _files_at(path: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """`rglob` would pass over a link to a folder, and a folder that cannot be read."""
+    if not path.is_dir():
+        yield path
+    elif (real := path.resolve()) not in above:
+        try:
+            inside = [each for each in path.iterdir() if not is_hidden([each.name])]
+        except OSError as error:
+            raise HivemixError(f"cannot read {path}: {error.strerror}.") from error
+        for each in inside:
+            yield from _files_at(each, (*above, real))
 
 
 def _format_of(path: Path, data: pa.Buffer, head: list[bytes]) -> str:
-    path = path.with_suffix("") if path.suffix.lower() in DECOMPRESSORS else path
+    path = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
     if is_parquet(data):
         return "parquet"
     if known := _BY_SUFFIX.get(path.suffix.lower()):

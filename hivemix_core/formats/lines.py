@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.features.numbers import find_either
 from hivemix_core.features.terms import from_buffers
 from hivemix_core.formats.contents import check_utf8, line_at, line_chunks
 from hivemix_core.formats.source import Mapper, Reader
-from hivemix_core.intrinsics import SLACK, byte_at, find_byte
+from hivemix_core.intrinsics import SLACK, byte_at
 from hivemix_core.jit import Array, Bytes, OutOffsets, kernel
 from hivemix_core.layouts import LINE, Layout
 
@@ -23,10 +24,10 @@ class LinesReader(Reader):
         self.data, self.layout = data, layout
 
     def batches(self, mapper: Mapper) -> Iterator[pa.Table]:
-        return mapper(self._batch, line_chunks(self.data))
+        return mapper(self._batch, line_chunks(self.name, self.data))
 
     def place(self, row: int) -> str:
-        for span in line_chunks(self.data):
+        for span in line_chunks(self.name, self.data):
             offsets = self._index(span)[0]
             if row < len(offsets) - 1:
                 break
@@ -55,9 +56,7 @@ def _find_rows(data: Bytes, size: int, offsets: OutOffsets) -> int:
             if byte != _HASH:
                 offsets[rows] = start
                 rows += 1
-            at = find_byte(data, at, size, 0, _LF, _CR)
-            while at < size and byte_at(data, at) == 0:
-                at = find_byte(data, at + 1, size, 0, _LF, _CR)
+            at = find_either(data, at, size, _LF, _CR)
         else:
             at += 1
             start = at if byte in (_LF, _CR) else start

@@ -13,15 +13,16 @@ from hivemix_core.atomic import replacing
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.terms import TEXT, buffers
-from hivemix_core.formats.contents import DECOMPRESSORS
+from hivemix_core.formats.contents import COMPRESSED
 from hivemix_core.formats.source import Mapper
 from hivemix_core.jit import Array
 
-_FORMULA = r"^[=@\t\r]|^[-+].*[^\w.+-]"  # a number or an id such as -x_1 is none
+_FORMULA = r"^[-+=@\t\r\n]"
+_HARMLESS = r"^[-+]([\w.+-]*|[\d., %]*([eE][-+]?\d+)?)$"  # an id such as -x_1, or a number
 
 
 def check_output_name(path: Path) -> None:
-    if path.suffix.lower() in DECOMPRESSORS:
+    if path.suffix.lower() in COMPRESSED:
         raise HivemixError(f"cannot write {path}: predictions are .csv, .tsv or .parquet.")
 
 
@@ -46,6 +47,18 @@ def write_delimited(
     tables = itertools.chain([header, first], batches)
     for text in mapper(functools.partial(_lines, separator=separator, exact=exact), tables):
         out.write(text.data)
+
+
+def unguarded(text: pa.Array) -> pa.Array:
+    """Cells as they were before writing put a `'` in front of those that look like formulas."""
+    if not pc.any(marked := pc.starts_with(text, "'")).as_py():
+        return text
+    rest = pc.utf8_slice_codeunits(text, 1)
+    return pc.if_else(pc.and_(marked, _is_formula(rest)), rest, text)
+
+
+def _is_formula(text: pa.Array) -> pa.Array:
+    return pc.and_not(*(pc.match_substring_regex(text, form) for form in (_FORMULA, _HARMLESS)))
 
 
 def _write_parquet(out: BinaryIO, batches: Iterable[pa.Table]) -> None:
@@ -77,9 +90,7 @@ def _cells(table: pa.Table, name: str, separator: str, exact: bool) -> pa.Array:
     if pa.types.is_primitive(cells.array.type):
         return text
     if not exact:  # a spreadsheet would run a cell that begins like a formula
-        text = pc.if_else(
-            pc.match_substring_regex(text, f"(?s){_FORMULA}"), _joined("'", text), text
-        )
+        text = pc.if_else(_is_formula(text), _joined("'", text), text)
     quoted = _joined('"', pc.replace_substring(text, '"', '""'), '"')
     return pc.if_else(pc.match_substring_regex(text, f'["\r\n{separator}]'), quoted, text)
 

@@ -1,17 +1,20 @@
 """What to read, which columns a job needs from it, and what a reader gives back."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
 
-from hivemix_core.errors import HivemixError
+from hivemix_core import limits
+from hivemix_core.errors import HivemixError, quoted
 from hivemix_core.layouts import Layout
 
-FORMATS = ("csv", "tsv", "parquet", "libsvm", "vw")
+FORMATS = ("csv", "tsv", "unquoted", "parquet", "libsvm", "vw")
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # `map`, maybe on threads
 
 
@@ -50,14 +53,19 @@ class Needs:
 
     def choose(self, found: Sequence[str], origin: str) -> dict[str, int]:
         """The name and position of each column to read, in the file's order."""
-        chosen = {}
+        if len(found) > limits.MOST_COLUMNS:
+            raise HivemixError(f"{origin} is past the limit of {limits.MOST_COLUMNS:,} columns.")
+        chosen, required, alike = {}, set(self.required), defaultdict(list)
+        for place, name in enumerate(found):
+            alike[folded(name)].append(place)
         for name in dict.fromkeys([*self.required, *self.optional]):
-            places = positions_of(name, found)
+            places = alike[folded(name)]
+            places = [places[nth] for nth in positions_of(name, [found[at] for at in places])]
             if len(places) > 1:
                 raise HivemixError(f"{origin} has more than one column named {name!r}.")
             if places:
                 chosen[name] = places[0]
-            elif name in self.required:
+            elif name in required:
                 raise HivemixError(f"{origin} has no column {name!r}. It has {listed(found)}.")
         taken = set(chosen.values())
         if self.others and len(taken) < len(chosen):  # or a label could slip in as a feature
@@ -68,6 +76,11 @@ class Needs:
                 if name in chosen:
                     raise HivemixError(f"{origin} has more than one column named {name!r}.")
                 chosen[name] = place
+        if len(longest := max(chosen, key=len, default="")) > limits.LONGEST_NAME:
+            raise HivemixError(
+                f"in {origin}, the name of column {quoted(longest)} is past the limit of "
+                f"{limits.LONGEST_NAME:,} characters."
+            )
         return dict(sorted(chosen.items(), key=lambda item: item[1]))
 
 
@@ -94,7 +107,7 @@ def positions_of(name: str, found: Sequence[str]) -> list[int]:
 
 
 def folded(name: str) -> str:
-    return name.strip().casefold()
+    return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
 def position_in_name(name: str) -> int:

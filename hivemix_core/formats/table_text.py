@@ -39,7 +39,7 @@ def read_rows(stream: BinaryIO, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
             table = csv.read_csv(pa.py_buffer(b"\n" + block), reading, parsing, converting)
             fields = (column.combine_chunks() for column in table.columns)
             yield pa.record_batch([_decoded(fields, field.type) for field in schema], schema)
-        except pa.ArrowInvalid as error:
+        except ValueError as error:
             raise HivemixError(f"cannot read a row of the table: {str(error)[:300]}") from error
 
 

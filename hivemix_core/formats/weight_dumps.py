@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from hivemix_core.atomic import replacing
 from hivemix_core.errors import BadValueError, HivemixError, quoted
 from hivemix_core.features.cells import WORD, Cells
 from hivemix_core.formats import output
-from hivemix_core.formats.contents import DECOMPRESSORS, contents_of, head_lines
+from hivemix_core.formats.contents import COMPRESSED, contents_of, head_lines
 from hivemix_core.formats.delimited import DelimitedReader
 from hivemix_core.formats.files import find_files, is_parquet, is_paths
 from hivemix_core.formats.memory import MemoryReader
@@ -27,6 +26,7 @@ _HIVE_SEPARATOR, _HIVE_NULL = "\x01", "\\N"
 _OTHER_MODELS = {"label": "a multiclass model"}
 _OTHER_MODELS |= dict.fromkeys(("vi", "vif", "v_i", "v_if"), "a factorisation machine")
 _DECIMAL_COMMA = re.compile(rb";\s*-?\d+,\d+([eE][-+]?\d+)?\s*(;|$)")
+_HEADER = re.compile(rb'(?i)(?=.*\bfeature\b[" ]*[,;\t\r\n])(?=.*\bweight\b[" ]*[,;\t\r\n])')
 _ROWS_AT_ONCE = 1 << 16
 
 
@@ -58,7 +58,7 @@ def read_dump(source: Any) -> pa.Table:
 
 def write_dump(path: Path, weights: pa.Table) -> None:
     """The format follows the file's name, and is Hive's own text if that names none."""
-    if path.suffix.lower() in DECOMPRESSORS:
+    if path.suffix.lower() in COMPRESSED:
         raise HivemixError(f"cannot write {path}: an export is not compressed.")
     if path.suffix.lower() == ".parquet":
         output.write_table(path, [weights], map)
@@ -82,31 +82,32 @@ def _open(path: Path) -> Reader | None:
     name, data = str(path), contents_of(path)
     if is_parquet(data):
         return ParquetReader(name, data, Needs(others=True))
-    if not (first := next((line for line in head_lines(data) if line.strip()), None)):
+    head = head_lines(name, data)
+    title = next((place for place, line in enumerate(head[:100]) if _HEADER.match(line[:999])), 0)
+    title *= not any(ord(_HIVE_SEPARATOR) in line for line in head[:title])
+    if not (first := next((line for line in head[title:] if line.strip()), None)):
         return None
     separators = (_HIVE_SEPARATOR, "\t", *(";," if _DECIMAL_COMMA.search(first) else ",;"))
     if not (separator := next((s for s in separators if ord(s) in first), None)):
         raise HivemixError(
             f"{name} is not Parquet, and its first line has no \\x01, tab, comma or semicolon."
         )
+    layout = "unquoted" if separator == _HIVE_SEPARATOR else None
+    source = Source(path, format=layout, separator=separator)
     # Asking for a column by its position makes any header the first row.
-    reader = DelimitedReader(
-        name, data, Source(path, separator=separator), Needs(["c1"], others=True)
-    )
-    if separator == _HIVE_SEPARATOR:  # where a quote is part of the name
-        reader.dialect = replace(reader.dialect, quoted=False, escape=None)
-    return reader
+    return DelimitedReader(name, data, source, Needs(["c1"], others=True), title)
 
 
 def _parts(reader: Reader) -> Iterator[pa.Table]:
     batches = filter(len, reader.batches(map))
     if (first := next(batches, None)) is None:
         return
-    names, row, decimal_comma = first.column_names, 0, False
+    names, row, decimal_comma, was_edited = first.column_names, 0, False, False
     if isinstance(reader, DelimitedReader):
         while first.num_columns > 2 and not any(first.columns[-1].to_pylist()):
             first = first.remove_column(first.num_columns - 1)  # a separator ends each line
         decimal_comma = reader.dialect.separator == ";"
+        was_edited = reader.dialect.separator != _HIVE_SEPARATOR
         top = [column[0].as_py() for column in first.columns]
         dotted = pa.table({"top": [cell.replace(",", ".") for cell in top]})
         if (Cells(dotted, "top").numbers().kinds == WORD).all():  # a header
@@ -116,6 +117,8 @@ def _parts(reader: Reader) -> Iterator[pa.Table]:
     places = list(weight_columns(names, reader.name))
     for batch in itertools.chain([first], batches):
         features, weights = batch.select(places).columns
+        if was_edited:  # perhaps by pandas, which makes 42.0 of 42
+            features = Cells(pa.table({"feature": features}), "feature").spelled()
         if decimal_comma:
             weights = pc.replace_substring(weights, ",", ".")
         try:
@@ -146,6 +149,7 @@ def _checked(rows: pa.Table, origin: str) -> pa.Table:
     if pa.types.is_float32(weights.array.type):  # as SQL widens it, and not by way of its digits
         values = weights.array.to_numpy(zero_copy_only=False).astype(np.float64)
     else:
-        values = weights.numbers().values
+        values, kinds = weights.numbers()
+        weights.refuse(kinds == WORD, "is not a number like -1234.5.")
     weights.refuse(~np.isfinite(values), "is not a finite number. Did the training diverge?")
     return pa.table([features.text(), values], schema=SCHEMA)
