@@ -27,7 +27,7 @@ numbers = st.from_regex(
     r"[-+]?([0-9]{1,25}\.?[0-9]{0,25}|\.[0-9]{1,9})([eE][-+]?[0-3]?[0-9])?", fullmatch=True
 )
 soup = st.lists(
-    st.sampled_from([*"  ||::#'-.e01\t", "qid:", "ab", "é", "7:1", " 2:3", "x" * 31, "y" * 70])
+    st.sampled_from([*"  ||::#'-.e01\t\0", "qid:", "ab", "é", "7:1", " 2:3", "x" * 31, "y" * 70])
 ).map("".join)
 
 
@@ -79,7 +79,7 @@ def slow_libsvm(line):
 
 def check_against(slow, dialect, lines):
     try:
-        expected = [slow(line) for line in lines]
+        expected = [slow(line.replace("\0", " ")) for line in lines]
     except ValueError:
         with pytest.raises(BadValueError):
             parse_lines(pa.array(lines, TEXT), dialect)
@@ -113,7 +113,8 @@ def test_libsvm_text(lines):
 
 
 def test_a_long_namespace_over_many_short_features():
-    check_against(slow_vw, "vw", ["1 |" + "n" * 300 + " a b:2" * 500] * 3)
+    for gap in " \0":
+        check_against(slow_vw, "vw", ["1 |" + "n" * 300 + f"{gap}a b:2" * 500] * 3)
 
 
 def test_vw_tags():
