@@ -1,5 +1,6 @@
 """How columns become features."""
 
+import unicodedata
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 import hivemix
 from hivemix import HivemixError
+from hivemix_core.features.doubts import doubts
 from hivemix_core.features.executor import table_terms
 from hivemix_core.features.inference import infer_recipe
 from hivemix_core.features.recipe import Roles
@@ -67,6 +69,36 @@ def test_decimals_are_not_taken_for_categories_because_of_a_common_word():
         features(["unknown"] * 99 + [f"{i}.5" for i in range(30)])
 
 
+@pytest.mark.parametrize("negative", ["\u2212{}", "({})", "{}-", "$-{}", "(${})"])
+def test_negatives_in_other_spellings_do_not_make_categories_of_numbers(negative):
+    column = [(negative if i % 2 else "{}").format(i + 0.5) for i in range(64)]
+    with pytest.raises(HivemixError, match=r"row 2, .*(negative number|with a unit)"):
+        features([*column, "unknown"])
+
+
+DECOMPOSED = unicodedata.normalize("NFD", "café")
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "doubt"),
+    [
+        ("site", [DECOMPOSED, "日本", "b"], "Unicode NFD"),
+        ("tags", [[DECOMPOSED], []], "Unicode NFD"),
+        ("site", [DECOMPOSED, *["café"] * 20], None),
+        ("order_date", [45300, None, 45400], "spreadsheet's dates"),
+        ("created_at", np.linspace(45300, 45400, 50), "spreadsheet's dates"),
+        ("salary", [45300, 45400], None),
+        ("day", [1, 45300], None),
+        ("embedding", ["[0.5, -0.25]", "[1 2]"], "printed vectors"),
+        ("ids", ["[3, 9]", "[4]"], None),
+    ],
+)
+def test_what_may_not_be_meant_is_doubted(name, column, doubt):
+    sample = pa.table({name: column})
+    found = doubts(sample, "table", infer_recipe(sample, Roles(), []))
+    assert [doubt in text and repr(name) in text for text in found] == [True] * bool(doubt)
+
+
 def test_flags_choose_one_reading():
     assert features(list(range(64)), categorical=["c"])[1][5] == {"c#5": 1}
     assert features([0, 0, 2, 2], numeric=["c"])[1][3]["c"] == 1
@@ -121,6 +153,7 @@ def test_feature_arrays_typed_or_printed(column):
     [
         ({"f": [["a"], ["a", "city:Osaka"]]}, {}, "row 2, column 'f': cannot read the feature"),
         ({"f": ['["a"]', '["a", b]']}, {}, "row 2, column 'f': .* not a JSON array"),
+        ({"f": ["['a']", "['a' 'b']"]}, {}, "row 2, column 'f': .* as JSON"),
         ({"f": [{"a": 1}, {"a": 2}]}, {}, "column 'f' holds struct.*--ignore"),
         ({"f": ["1", "x"]}, {"numeric": "f"}, "row 2, column 'f': 'x' is not a number"),
         ({"f": "ab", "w": [1, -1]}, {"weight": "w"}, "row 2, column 'w': '-1' is not a weight"),

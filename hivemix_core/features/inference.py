@@ -9,7 +9,17 @@ import pyarrow.compute as pc
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features import dates
-from hivemix_core.features.cells import INFINITE, MISSING, NUMBER, PADDED, WORD, Cells, Numbers
+from hivemix_core.features.cells import (
+    INFINITE,
+    LOCAL_NUMBER,
+    MISSING,
+    NAME_THE_MARK,
+    NUMBER,
+    PADDED,
+    WORD,
+    Cells,
+    Numbers,
+)
 from hivemix_core.features.crosses import in_namespace
 from hivemix_core.features.executor import FLAGS, LARGEST_DECIMAL
 from hivemix_core.features.feature_arrays import ARRAY_AS_TEXT, holds_arrays
@@ -27,11 +37,11 @@ _CLIPPED_SHARE = 0.001  # at each end
 
 # Read as categories, such numbers would lose their order without a word.
 _DRESSED_NUMBERS = {
-    r"^[-+]?(\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+(\.\d+)?|[\d.' \x{a0}\x{202f}]*\d,\d+)$": (
-        "could have a decimal comma or grouped thousands. Name the decimal mark with "
-        "--decimal , or --decimal ."
+    LOCAL_NUMBER: NAME_THE_MARK,
+    r"^(\x{2212}[\d.,]+|\([\d.,]+\)|[\d.,]+-)$": "could be a negative number. Write it like -1.5",
+    r"^[-+(]?([$€£¥] ?[-(]?[\d.,]+|[\d.,]+( ?[%€]| [^\d\s]{1,5}))\)?$": (
+        "is a number with a unit. Remove it"
     ),
-    r"^-?([$€£¥] ?[\d.,]+|[\d.,]+( ?[%€]| [^\d\s]{1,5}))$": "is a number with a unit. Remove it",
 }
 
 
@@ -109,9 +119,10 @@ def _refuse_dressed_numbers(cells: Cells, numbers: Numbers) -> None:
     if len(rows):
         words = pc.ascii_trim_whitespace(cells.text().take(rows))
         for pattern, problem in _DRESSED_NUMBERS.items():
-            if pc.all(pc.match_substring_regex(words, pattern)).as_py():
+            dressed = pc.match_substring_regex(words, pattern).to_numpy(zero_copy_only=False)
+            if dressed.mean() > 0.9:
                 advice = f"or train with --categorical {cells.name} if the column holds categories."
-                cells.refuse_row(int(rows[0]), f"{problem} {advice}")
+                cells.refuse_row(int(rows[dressed][0]), f"{problem} {advice}")
 
 
 def _date_column(cells: Cells, day_first: bool | None) -> Column | None:

@@ -27,7 +27,7 @@ def contents_of(path: Path) -> pa.Buffer:
         if path.suffix.lower() in COMPRESSED or not path.is_file():
             data = mapped_copy(lambda out: out.writelines(_plain_pieces(path)))
         else:
-            data = _mapped(path)
+            data = mapped(path)
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise HivemixError(f"cannot read {path}: {error}") from error
     return data[3:] if data[:3].to_pybytes() == b"\xef\xbb\xbf" else data
@@ -39,7 +39,7 @@ def mapped_copy(write: Callable[[Any], object]) -> pa.Buffer:
     with tempfile.NamedTemporaryFile(prefix="hivemix-") as out:
         write(out)
         out.flush()
-        return _mapped(Path(out.name))
+        return mapped(Path(out.name))
 
 
 def line_chunks(name: str, data: pa.Buffer) -> Iterator[tuple[int, int]]:
@@ -133,6 +133,7 @@ def _xz_pieces(file: IO[bytes]) -> Iterator[bytes]:
             packed = stream.unused_data
 
 
-def _mapped(path: Path) -> pa.Buffer:
+def mapped(path: Path) -> pa.Buffer:
+    """Arrow's readers would take a name such as `log:1` for a URL, and fail on one not in UTF-8."""
     with pa.memory_map(os.fsencode(path)) as file:
         return file.read_buffer()

@@ -52,7 +52,8 @@ class DelimitedReader(Reader):
         if broken_cell is not None and self.source.format is None and self._fits_unquoted():
             raise HivemixError(
                 f"{self.name}, line {line_at(self.data, broken_cell)}: a quote here joins lines "
-                f"that could each be a row. If they are one, give --format csv. {IF_QUOTES_ARE_TEXT}"
+                f"that could each be a row. If they are one, give --format csv. "
+                f"{IF_QUOTES_ARE_TEXT}"
             )
         return mapper(self._batch, spans)
 
