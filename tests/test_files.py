@@ -5,7 +5,10 @@ import gzip
 import lzma
 import os
 import re
+import stat
+import tempfile
 import threading
+import unicodedata
 
 import pandas as pd
 import pyarrow as pa
@@ -13,6 +16,7 @@ import pytest
 
 import hivemix
 from hivemix import HivemixError
+from hivemix_core.atomic import replacing
 from hivemix_core.formats import contents
 from tests.samples import assert_same, base_rows, weights_of, write_csv, write_lines
 
@@ -87,8 +91,12 @@ COMPRESSORS["lz4"] = lambda data: pa.compress(data, "lz4", asbytes=True)
 def test_compressed_files_whole_and_cut_off(clean, tmp_path, suffix):
     path, data = tmp_path / f"d.csv.{suffix}", COMPRESSORS[suffix](CSV.encode())
     assert_same(fitted(path, data), clean)
-    with pytest.raises(HivemixError, match=r"cannot read .*d\.csv"):
-        fitted(path, data[:-20])
+    first, second = (COMPRESSORS[suffix](half.encode()) for half in (CSV[:999], CSV[999:]))
+    assert_same(fitted(path, first + second), clean)  # as pbzip2 and `cat` make them
+    cut = [data[:-20], data[:-1], data[:5], first + second[:2], first + second[:-1], b""]
+    for damaged in (*cut, first + b"?" + second[1:]):
+        with pytest.raises(HivemixError, match=r"cannot read .*d\.csv"):
+            fitted(path, damaged)
 
 
 def test_a_pipe(clean, tmp_path):
@@ -114,6 +122,67 @@ def test_folders_and_globs_of_mixed_files(clean, tmp_path):
         (folder / name).write_text("not data")
     assert_same(fitted(folder), clean)
     assert_same(fitted(tmp_path / "logs*" / "part-*"), clean)
+
+
+def test_no_folder_is_passed_over(clean, tmp_path):
+    for name, rows in (("logs", ROWS[:100]), ("elsewhere", ROWS[100:])):
+        (tmp_path / name).mkdir()
+        write_csv(tmp_path / name / "a.csv", "site,price,y", rows)
+    (tmp_path / "logs" / "linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "logs" / "loop").symlink_to(tmp_path / "logs")
+    assert_same(fitted(tmp_path / "logs"), clean)
+    (tmp_path / "elsewhere").chmod(0)
+    if not os.access(tmp_path / "elsewhere", os.R_OK):  # root can read it still
+        with pytest.raises(HivemixError, match=r"cannot read .*linked: Permission denied"):
+            fitted(tmp_path / "logs")
+    (tmp_path / "elsewhere").chmod(0o700)
+
+
+ODD_NAMES = ['it\'s "a" `b` $HOME ${x} 5%20;,#', "*?[a]{b,c}\\", "two\nlines\t日本 é"]
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+def test_odd_names_of_files_and_folders(clean, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / name).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    (folder / f"{name}.gz").write_bytes(gzip.compress(CSV.replace(",", ";").encode()))
+    hivemix.train(name, "y", out=f"{name}.parquet")
+    hivemix.load(f"{name}.parquet").write_predictions(f"{name}/{name}.gz", f"{name}.csv")
+    assert_same(pd.read_csv(tmp_path / f"{name}.csv").prediction, clean)
+
+
+def test_work_files_are_private_and_have_no_name(tmp_path, monkeypatch):
+    def note_mode(out):
+        modes.append(stat.S_IMODE(os.fstat(out.fileno()).st_mode))
+        out.write(b"secret")
+
+    modes, before = [], os.umask(0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    try:
+        assert contents.mapped_copy(note_mode).to_pybytes() == b"secret"
+        assert not list(tmp_path.iterdir())
+        (tmp_path / "model").touch(0o600)
+        with replacing(tmp_path / "model") as out:
+            note_mode(out)
+    finally:
+        os.umask(before)
+    assert modes == [0o600, 0o600]
+
+
+def test_a_formula_stays_text_and_an_id_or_a_number_stays_itself(tmp_path):
+    formulas = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2*3", "- a b", "\t=1", "\n=1"]
+    others = ["-x_1", "-1.5e-3", "+7", "-1,5", "-5 %", "+1 555 0100", "a=b", "'quoted'", "-"]
+    model = hivemix.train({"=id": ["a", "b"], "y": [0, 1]}, "y")
+    for name in ("out.csv", "out.parquet"):
+        model.write_predictions({"=id": formulas + others}, tmp_path / name, keep="=id")
+    assert list(pd.read_csv(tmp_path / "out.csv")["'=id"]) == [f"'{f}" for f in formulas] + others
+    assert list(pd.read_parquet(tmp_path / "out.parquet")["=id"]) == formulas + others
+
+
+def test_a_header_may_have_another_normal_form(clean, tmp_path):
+    header = unicodedata.normalize("NFD", "site,price,é")
+    assert_same(fitted(tmp_path / "d.csv", CSV.replace("site,price,y", header), "é"), clean)
 
 
 def test_partition_folders_are_columns(tmp_path):
@@ -151,6 +220,42 @@ def test_hives_separator_and_stray_quotes(clean, tmp_path):
     assert {'site#"big', 'site#5" disk'} <= set(weights_of(hivemix.train(dump, "y")))
 
 
+def notes_in(path, **reading):
+    """The texts that a file gives, in order, for a column named `note`."""
+    model = hivemix.train({"note": ["a", "b"], "y": [0, 1]}, "y", epochs=1)
+    model.write_predictions(path, out := path.with_suffix(".parquet"), keep="note", **reading)
+    return list(pd.read_parquet(out).note)
+
+
+PLAIN = ["a plain description of some length"] * 1000  # more than DuckDB is shown
+
+
+@pytest.mark.parametrize("above", [[], PLAIN], ids=["at the top", "further down"])
+def test_free_text_with_quotes_in_every_style(chunking, tmp_path, above):
+    notes = [*above, '5" heel', '"Nike" shoe', '"big', "C:\\new", "\\N", "a, b", "long " * 30_000]
+    rows, path = [(note, 1) for note in notes], tmp_path / "d.tsv"
+    assert notes_in(write_csv(path, "note,y", rows, delimiter="\t")) == notes
+    assert notes_in(write_csv(path, "note,y", rows)) == notes
+    assert notes_in(write_lines(path, ["note\ty", *(f"{note}\t1" for note in notes)])) == notes
+    by_spark = ['"' + note.replace('"', '\\"') + '"' if '"' in note else note for note in notes]
+    assert notes_in(write_lines(path, ["note;y", *(f"{note};1" for note in by_spark)])) == notes
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
+    path = write_lines(tmp_path / "d.tsv", ["note\ty", '"big\t1', "small\t0", '5"\t0'])
+    with pytest.raises(HivemixError, match=r"line 2: .*--format csv.*--format unquoted"):
+        notes_in(path)
+    assert notes_in(path, format="unquoted") == ['"big', "small", '5"']
+    assert notes_in(path, format="csv") == ["big\t1\nsmall\t0\n5"]
+
+
+def test_real_listings_with_their_quotes_bare(public_data, tmp_path):
+    real = pd.read_csv(public_data / "mercari" / "train.tsv.gz", sep="\t", na_filter=False)
+    real = real[400:].rename(columns={"name": "note"})[["note", "item_description"]]
+    bare = write_lines(tmp_path / "d.tsv", map("\t".join, [real.columns, *real.values]))
+    assert notes_in(bare) == list(real.note)
+
+
 @pytest.mark.parametrize(
     ("decimal", "spelling"), [(",", r"\1.\2,\3"), (",", r"\1\2,\3"), (".", r"\1,\2.\3")]
 )
@@ -159,6 +264,21 @@ def test_decimal_commas_and_grouped_thousands(clean, tmp_path, decimal, spelling
     with pytest.raises(HivemixError, match=r"line 2, column 'price'.*--decimal"):
         fitted(tmp_path / "d.csv", text)
     assert_same(fitted(tmp_path / "d.csv", text, decimal=decimal), clean)
+    with pytest.raises(HivemixError, match=r"line 2, column 'price'.*--decimal"):
+        hivemix.train(write_lines(tmp_path / "e.csv", [CSV]), "y").predict(tmp_path / "d.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Weights of\nmodel 7,\n\nfeature,weight\n42,0.5\n0,-1.25\n",
+        "sep=;\nt.feature;t.weight\n42;0,5\n0;-1,25\n",
+        " 42.0 \t0.5\n0.0\t-1.25\n",
+    ],
+)
+def test_weights_to_import_as_people_save_them(tmp_path, text):
+    (tmp_path / "w.csv").write_text(text)
+    assert weights_of(hivemix.import_model(tmp_path / "w.csv")) == {"(bias)": -1.25, "42": 0.5}
 
 
 def test_a_file_of_only_features_keeps_its_empty_rows(tmp_path):
@@ -180,6 +300,10 @@ def test_a_file_of_only_features_keeps_its_empty_rows(tmp_path):
         ("d.csv", "Title\n\nsite,y\na,1\n,\n\nb,x\n", "line 7, column 'y': 'x'"),
         ("d.csv", CSV + "a,1\n", "line 402: the row has 2 fields where the header has 3"),
         ("d.csv", 'site,y\na,1\n"b,0\nc,1\n', "line 3: a quote"),
+        ("d.csv", 'site,y\na,1\n"b" c,0\n', "line 3: a quote .* --format unquoted"),
+        ("d.csv", 'y,site\n1,"a"\n0,"cut of', "line 3: a quote"),
+        ("d.csv", "site y\na 1\n", "It has 'site y'.* --separator"),
+        ("d.csv", gzip.compress(CSV.encode(), mtime=0), "name must end in .gz"),
         ("d.csv", CSV + "Total,9,200\n", "line 402, column 'y': '200'"),
         ("d.csv", re.sub(r"(\.\d+)", r"\1 kg", CSV), "'1000.0 kg' is a number with a unit"),
         ("d.csv", "y,site\n" + "1,a\n0,b\n" * 9000 + '1,"a\n0,b\n', "line 18002: a quote"),

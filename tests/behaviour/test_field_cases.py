@@ -1,5 +1,7 @@
 """Faults that users have hit in other tools, each with the result that is right."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,6 +10,8 @@ import pytest
 
 import hivemix
 from hivemix import HivemixError
+from hivemix.cli import app
+from hivemix_core.formats.table_text import read_rows
 from tests.samples import (
     assert_learned_base,
     assert_same,
@@ -114,6 +118,24 @@ def test_a_bad_number_names_its_line_and_column(train, table, value):
         train(table(rows, "site,price,y"), "y")
 
 
+@pytest.mark.parametrize("method", [{}, {"epochs": 1}, {"method": "ipm"}, {"method": "bagging"}])
+def test_the_largest_values_give_an_error_or_a_finite_model(table, tmp_path, method):
+    rows = [
+        (s, (-1) ** i * 10.0 ** (i % 101), 10 ** (i % 16), y)
+        for i, (s, y) in enumerate(base_rows())
+    ]
+    lines = (f"{y} {w} |s {s} x:{np.sign(x) * w}" for s, x, w, y in rows)
+    csv, text = table(rows, "site,x,w,y"), write_lines(tmp_path / "d.vw", lines)
+    for path, outcome in ((csv, {"label": "y", "weight": "w"}), (text, {})):
+        try:
+            model = hivemix.train(path, **outcome, **method)
+        except HivemixError as error:
+            assert "overflowed. Scale down" in str(error)
+            continue
+        figures = [*weights_of(model).values(), model.evaluate(path)["logloss"]]
+        assert np.isfinite([*figures, *model.predict(path)]).all()
+
+
 def test_every_spelling_of_a_missing_number_is_the_same(train, predict, fitted, table, tmp_path):
     def rows(missing):
         return [
@@ -141,6 +163,11 @@ def test_null_is_an_ordinary_word_and_a_null_feature_is_nothing(train, predict, 
     model = train(write_parquet(tmp_path / "d.parquet", f=arrays, y=y), "y")
     scores = predict(model, write_parquet(tmp_path / "s.parquet", f=[["a:1", None], ["a:1"], None]))
     assert scores[0] == scores[1] > scores[2]
+
+
+def test_null_is_an_ordinary_word_in_what_hive_pipes_to_a_worker():
+    (rows,) = read_rows(io.BytesIO(b"NULL\n\\N\n"), pa.schema({"site": pa.string()}))
+    assert rows["site"].to_pylist() == ["NULL", None]
 
 
 def test_an_unscaled_column_does_no_harm(fitted, table):
@@ -178,6 +205,12 @@ def test_an_id_is_one_category_however_it_is_written(train, predict, table, tmp_
     assert scores[3] < expected
 
 
+def test_leading_zeros_reach_the_output(table, tmp_path):
+    path = table(rows := base_rows("0042", "042"))
+    hivemix.train(path, "y").write_predictions(path, tmp_path / "out.csv", keep="site")
+    assert list(pd.read_csv(tmp_path / "out.csv", dtype=str).site) == [site for site, _ in rows]
+
+
 def test_a_row_with_too_many_fields_names_its_line(train, table):
     rows = base_rows("two\nlines", "b")
     line = 2 + 50 + sum(site != "b" for site, _ in rows[:50])
@@ -191,7 +224,14 @@ def test_a_row_with_too_many_fields_names_its_line(train, table):
 def test_sorted_input_and_many_shards(train, predict, table, key, shards):
     sites = table([["a"], ["b"]], "site", "sites.csv")
     model = train(table(sorted(base_rows(), key=key)), "y", shards=shards)
-    assert predict(model, sites) == pytest.approx([0.8, 0.2], abs=0.04)
+    assert (found := predict(model, sites)) == pytest.approx([0.8, 0.2], abs=0.04)
+    assert found == pytest.approx(hivemix.train(table(base_rows()), "y").predict(sites), abs=0.05)
+
+
+def test_more_shards_than_workers(table):
+    model = hivemix.train(path := table(base_rows()), "y", shards=8, threads=1)
+    assert model.summary["shards"] == 8
+    assert_learned_base(model.predict(path), base_rows())
 
 
 def test_files_of_one_class_each(train, predict, table):
@@ -237,7 +277,29 @@ def test_tied_scores_count_half(train, evaluate, table):
     assert evaluate(model, table([("a", 1), ("a", 1), ("a", 0), ("a", 0)]))["auc"] == 0.5
 
 
+def test_a_cut_model_scores_nothing(table, tmp_path):
+    hivemix.train(data := table(base_rows()), "y", out=(path := tmp_path / "m.parquet"))
+    whole, out = path.read_bytes(), tmp_path / "p.csv"
+    for length in (len(whole) // 2, len(whole) - 1, 0):
+        path.write_bytes(whole[:length])
+        for command in (["predict", "--out", str(out)], ["evaluate"]):
+            with pytest.raises(HivemixError, match=r"m\.parquet is incomplete"):
+                app([*command, str(path), str(data)], standalone_mode=False)
+    assert not out.exists()
+
+
 def test_five_rows_make_a_model(train, predict, table):
     model = train(table([("a", 1), ("a", 1), ("b", 0), ("b", 0), ("a", 0)]), "y", shards=8)
     a, b = predict(model, table("ab", "site"))
+    assert a > b
+
+
+def test_a_model_of_five_rows_loads_and_outlasts_a_failed_run(table, tmp_path):
+    rows, path = [("a", 1), ("a", 1), ("b", 0), ("b", 0), ("a", 0)], tmp_path / "m.parquet"
+    hivemix.train(table(rows), "y", out=path)
+    before = path.read_bytes()
+    with pytest.raises(HivemixError, match="not a label"):
+        hivemix.train(table([*rows, ("b", "oops")]), "y", out=path)
+    assert path.read_bytes() == before
+    a, b = hivemix.load(path).predict(table("ab", "site"))
     assert a > b

@@ -67,6 +67,14 @@ def test_ids_keep_every_character_and_stay_text(files):
     assert list(stacked().index) == [*ids[:5], "'=1+1", *"wxyz"]
 
 
+def test_ids_and_labels_that_were_guarded_as_formulas_still_match(files):
+    before = stacked()
+    for path in (*OOF, *TEST, "train.labels.csv"):
+        at = "'@" if ".a." in path else "@"
+        edit(path, lambda t, at=at: t.assign(id=at + t.id).rename(columns={"y0": f"{at}y0"}))
+    np.testing.assert_allclose(stacked(), before)
+
+
 @pytest.mark.parametrize("task", ["binary", "regression"])
 def test_a_lone_column_is_the_lone_label_whatever_its_name(task):
     models, labels = tables_of(rows := problem(task, 40, 1))
