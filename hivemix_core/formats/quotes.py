@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numba import uint64
 
 from hivemix_core import limits
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.contents import chunk_end, line_at, line_end, too_long
 from hivemix_core.formats.dialect import Dialect
-from hivemix_core.intrinsics import SLACK, byte_at, find_byte
+from hivemix_core.intrinsics import SLACK, byte_at, lowest_bit, match_bytes
 from hivemix_core.jit import Array, Bytes, helper, kernel
 
 IF_QUOTES_ARE_TEXT = "If quotes are ordinary text there, give --format unquoted, or use Parquet."
@@ -55,47 +56,61 @@ def row_chunks(name: str, data: pa.Buffer, start: int, dialect: Dialect) -> Chun
 
 
 @helper
-def _find(data: Array, at: int, stop: int, at_most: int, one: int, other: int) -> int:
-    """`find_byte` for a mapped file, which has no room after its end."""
-    at = max(at, find_byte(data, at, min(stop, len(data) - SLACK), at_most, one, other))
-    while at < stop and at_most < byte_at(data, at) != one and byte_at(data, at) != other:
-        at += 1
-    return at
+def _match(data: Array, start: int, one: int, other: int) -> int:
+    """`match_bytes` for a mapped file, which has no room after its end. It may mark NULs."""
+    if start + SLACK <= len(data):
+        return match_bytes(data, start, 0, one, other)
+    found = 0
+    for nth in range(len(data) - start):
+        found |= (byte_at(data, start + nth) in (one, other)) << nth
+    return found
 
 
 @helper
-def _is_between_cells(data: Array, at: int, separator: int) -> bool:
-    return not 0 <= at < len(data) or byte_at(data, at) in (separator, _LF, _CR)
+def _byte_or_line_end(data: Array, at: int) -> int:
+    return byte_at(data, at) if uint64(at) < len(data) else _LF
+
+
+@helper
+def _ends_cell(byte: int, separator: int) -> bool:
+    return (byte == separator) | (byte == _LF) | (byte == _CR)
 
 
 @kernel
 def _pass_cells(
-    data: Bytes, at: int, stop: int, separator: int, escape: int
+    data: Bytes, start: int, stop: int, separator: int, escape: int
 ) -> tuple[int, bool, int]:
     """Go on to `stop`, or past a quoted cell that holds it, or to one that is not closed properly.
 
     Returns that place, whether all were closed, and where the first with a line break starts.
     """
-    size, broken = len(data), -1
-    while at < stop:
-        opening = _find(data, at, stop, 0, _QUOTE, _QUOTE)
-        if opening == stop:
-            return stop, True, broken
-        at = opening + 1
-        if byte_at(data, opening) != _QUOTE or not _is_between_cells(data, opening - 1, separator):
-            continue
-        while True:
-            at = _find(data, at, size, _CR, _QUOTE, escape) + 1
-            if at > size:
-                return opening, False, broken
-            byte, following = byte_at(data, at - 1), byte_at(data, at) if at < size else 0
-            if byte == _QUOTE and following != _QUOTE:
-                break
-            at += byte in (_QUOTE, escape) and following in (_QUOTE, escape)
-            if broken < 0 and byte in (_LF, _CR):
+    opening = escaped = broken = -1
+    while start < stop or (opening >= 0 and start < len(data)):
+        marks = _match(data, start, _QUOTE, escape)
+        if broken < 0 and (marks or opening >= 0):
+            marks |= _match(data, start, _LF, _CR)
+        while marks:
+            at, marks = start + lowest_bit(marks), marks & (marks - 1)
+            byte, following = byte_at(data, at), _byte_or_line_end(data, at + 1)
+            if opening < 0:
+                if at >= stop:
+                    break
+                if byte == _QUOTE and _ends_cell(_byte_or_line_end(data, at - 1), separator):
+                    opening = at
+            elif at == escaped:
+                continue
+            elif byte == _QUOTE and following != _QUOTE:
+                while following == _SPACE != separator:
+                    at += 1
+                    following = _byte_or_line_end(data, at + 1)
+                if not _ends_cell(following, separator):
+                    return opening, False, broken
+                if at >= stop:
+                    return at + 1, True, broken
+                opening = -1
+            elif byte in (_QUOTE, escape):
+                escaped = at + 1
+            elif byte and broken < 0:
                 broken = opening
-        while at < size and byte_at(data, at) == _SPACE != separator:
-            at += 1
-        if not _is_between_cells(data, at, separator):
-            return opening, False, broken
-    return at, True, broken
+        start += SLACK
+    return stop if opening < 0 else opening, opening < 0, broken

@@ -1,4 +1,4 @@
-"""Dates and printed arrays against slow and obvious parsers. test_parsers.py has the numbers."""
+"""Dates, printed arrays and words against slow and obvious parsers."""
 
 import json
 import re
@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from hivemix import HivemixError
 from hivemix_core.features.dates import date_parts
 from hivemix_core.features.feature_arrays import array_terms
+from hivemix_core.features.recipe import Column
+from hivemix_core.features.words import word_terms
 from tests.fuzz.soups import assert_agree, fewer, soup_of, spoiled
 from tests.samples import rows_of
 from tests.test_parsers import cells, slow_word
@@ -33,6 +35,17 @@ def test_a_spoiled_date_is_refused_or_read_as_it_stands(text):
         (parts,) = date_parts(cells([text]), None).tolist()
         year, month, day, *clock = map(int, re.findall(r"\d+", text))
         assert parts == [month, day, datetime(year, month, day).isoweekday(), [*clock, -1][0]]
+
+
+def words_of(texts):
+    terms, _ = word_terms(cells(texts), Column("c", "words", weighting="sequence"))
+    return [[name.removeprefix("c@word#") for name, _ in row] for row in rows_of(terms)]
+
+
+@given(st.lists(soup_of(*"aZé7 ,-\n\0日の", "x" * 40), min_size=1, max_size=3), st.text())
+def test_words(texts, anything):
+    *found, _ = words_of([*texts, anything])
+    assert found == [re.findall("[a-zé7]+|[日の]", text.lower()) for text in texts]
 
 
 def features_of(texts):
