@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import hivemix
-from hivemix.commands import hivemall, models, scoring, stacking, training, workers
+from hivemix.commands import cleaning, hivemall, models, scoring, stacking, training, workers
 
 app = typer.Typer(
     help="Train sparse models where the data lives.",
@@ -40,6 +40,7 @@ for command in (
     models.copy,
     hivemall.import_,
     hivemall.export,
+    cleaning.clean,
     workers.doctor,
     workers.pack_env,
 ):

@@ -19,8 +19,10 @@ from hivemix_core.features.targets import Target
 from hivemix_core.formats.files import is_paths
 from hivemix_core.formats.source import Source
 from orchestrator import scheduler
+from orchestrator.checkpoints import checkpoint_for
 from orchestrator.engines.base import Engine
 from orchestrator.job import Job, Start
+from orchestrator.leftovers import Claim
 from orchestrator.options import Options
 from orchestrator.support import NETS
 
@@ -150,16 +152,24 @@ def train(
         jobs = [job, *(replace(job, roles=each[0], options=each[1]) for each in others)]
         if dry_run:
             return "\n".join(scheduler.describe(on, each, bars) for each in jobs)
-        if others:
-            from orchestrator import blending
+        with checkpoint_for(on, None if place is None else _claim(on, place)) as checkpoint:
+            if others:
+                from orchestrator import blending
 
-            model = model_of(*blending.train(on, jobs, bars))
-        else:
-            model = model_of(*scheduler.train(on, job, bars))
-        if out is not None and table is None:
-            bars.begin("Writing the model")
-            model.save(out, engine=on)
+                model = model_of(*blending.train(on, jobs, bars, checkpoint))
+            else:
+                model = model_of(*scheduler.train(on, job, bars, checkpoint))
+            if out is not None and table is None:
+                bars.begin("Writing the model")
+                model.save(out, engine=on)
     return model
+
+
+def _claim(engine: Engine, place: Any) -> Claim:
+    out = _spelled(place)
+    if hasattr(place, "table"):
+        return Claim(engine.site, out, list(place.table.parts[:-1]), None, [])
+    return Claim(engine.site, out, [], out.rpartition("/")[0], [])
 
 
 def _spelled(place: Any) -> str:

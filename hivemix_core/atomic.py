@@ -1,7 +1,6 @@
 """Writing a file so that it appears whole or not at all."""
 
 import os
-import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hivemix_core.errors import HivemixError
+from hivemix_core.runs import new_run
 
 
 def check_writable(path: Path) -> None:
@@ -28,7 +28,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield out
             return
         target = path.resolve()  # a link keeps pointing at the new file
-        partial = target.with_name(f".hivemix-{secrets.token_hex(6)}.partial")
+        partial = target.with_name(f".hivemix_{new_run().id}_partial")
         try:
             mode = 0o600 if target.exists() else 0o666  # never more open than what it replaces
             with open(partial, "xb", opener=lambda *how: os.open(*how, mode)) as out:

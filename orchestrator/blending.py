@@ -8,9 +8,11 @@ import numpy as np
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.jit import Array
+from hivemix_core.records import Record
 from hivemix_core.stacking.of_margins import fit_stacker
-from hivemix_core.tensor_file import Members
+from hivemix_core.tensor_file import Members, Nets
 from orchestrator import out_of_fold, scheduler
+from orchestrator.checkpoints import Checkpoint
 from orchestrator.engines.base import Engine
 from orchestrator.job import Job, check_job
 from orchestrator.progress import Progress
@@ -21,11 +23,13 @@ _SUMMARY = ("method", "rows", "task", "constant", "positive_rate", "shards", "ow
 
 
 def train(
-    engine: Engine, jobs: Sequence[Job], progress: Progress
+    engine: Engine, jobs: Sequence[Job], progress: Progress, checkpoint: Checkpoint
 ) -> tuple[Members, dict[str, Any]]:
     for job in jobs:
         check_job(engine, job)
-    weights, members, drawn = zip(*(_member(engine, job, progress) for job in jobs), strict=True)
+    weights, members, drawn = zip(
+        *(_member(engine, job, progress, checkpoint) for job in jobs), strict=True
+    )
     row_ids, labels, _ = drawn[0]
     if not all(np.array_equal(each[0], row_ids) for each in drawn):
         raise HivemixError("the blend's models held out different rows. Has the data changed?")
@@ -49,15 +53,35 @@ def train(
     return Members(list(weights)), settings
 
 
-def _member(engine: Engine, job: Job, progress: Progress) -> tuple[Any, dict[str, Any], Array]:
+def _member(
+    engine: Engine, job: Job, progress: Progress, checkpoint: Checkpoint
+) -> tuple[Any, dict[str, Any], Array]:
     work = Workspace(engine, {})
     try:
-        state, count = scheduler.fit(work, job, progress)
+        checkpoint.recognise(work, state := scheduler.first_epoch(work, job, progress))
+        if records := checkpoint.member():
+            return _member_in(records)
+        state, count = scheduler.later_epochs(work, state, progress, checkpoint)
         weights, settings = scheduler.delivered(work, state, count, None)
         work.drop("model", "net")
-        return weights, settings, out_of_fold.sample(work, state, progress)
+        member = weights, settings, out_of_fold.sample(work, state, progress)
+        checkpoint.save_member(work, _records_of(*member))
+        return member
     finally:
         work.clear()
+
+
+def _records_of(weights: Any, settings: dict[str, Any], drawn: Array) -> list[Record]:
+    table, nets = (
+        (weights.features, weights.tensors) if isinstance(weights, Nets) else (weights, [])
+    )
+    payloads = [{"table": table, "settings": settings, "drawn": drawn}, *nets]
+    return [Record(0, "member", part, payload) for part, payload in enumerate(payloads)]
+
+
+def _member_in(records: list[Record]) -> tuple[Any, dict[str, Any], Array]:
+    first, *nets = (record.payload for record in records)
+    return Nets(first["table"], nets) if nets else first["table"], first["settings"], first["drawn"]
 
 
 def _names(members: Sequence[dict[str, Any]]) -> list[str]:

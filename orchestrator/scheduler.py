@@ -8,6 +8,7 @@ from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Target
 from hivemix_core.records import Payload
 from orchestrator import out_of_fold, validation
+from orchestrator.checkpoints import Checkpoint
 from orchestrator.checks import total
 from orchestrator.engines.base import Engine
 from orchestrator.job import Job, surveyed
@@ -28,22 +29,29 @@ if TYPE_CHECKING:
 _TOTALS = ("rows", "terms", "positives", "negatives", "positive_events", "negative_events")
 
 
-def train(engine: Engine, job: Job, progress: Progress) -> tuple[AnyWeights, dict[str, Any]]:
+def train(
+    engine: Engine, job: Job, progress: Progress, checkpoint: Checkpoint
+) -> tuple[AnyWeights, dict[str, Any]]:
     """The model's weights and settings."""
     work = Workspace(engine, {})
     try:
-        state, count = fit(work, job, progress)
+        checkpoint.recognise(work, state := first_epoch(work, job, progress))
+        state, count = later_epochs(work, state, progress, checkpoint)
         if job.oof:
             state.more["out_of_fold"] = out_of_fold.write(work, state, job, progress)
-        return delivered(work, state, count, job.into)
+        model = delivered(work, state, count, job.into)
+        work.pin([])
+        return model
     finally:
         work.clear()
 
 
-def fit(work: Workspace, job: Job, progress: Progress) -> tuple[State, int]:
+def later_epochs(
+    work: Workspace, state: State, progress: Progress, checkpoint: Checkpoint
+) -> tuple[State, int]:
     """Train to the end and export. Also returns the number of weights."""
-    state, shown = first_epoch(work, job, progress), 0
-    progress.begin("Training", job.options.epochs)
+    state, shown = checkpoint.resume(work, state), 0
+    progress.begin("Training", state.options.epochs)
     while True:
         for entry in state.history[shown:]:
             progress.epoch_done(**as_reported(state, entry))
@@ -51,6 +59,7 @@ def fit(work: Workspace, job: Job, progress: Progress) -> tuple[State, int]:
             return state, _exported(work, state)
         shown = len(state.history)
         next_epoch(work.engine, state)
+        checkpoint.save(work, state)
 
 
 def describe(engine: Engine, job: Job, progress: Progress) -> str:

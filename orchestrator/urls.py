@@ -1,7 +1,5 @@
 """Models and predictions at URLs, for the engines whose data lives in HDFS."""
 
-import secrets
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,6 +9,7 @@ from hivemix_core.errors import HivemixError
 from hivemix_core.formats.files import is_hidden
 from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.storage import Storage, path_in
+from hivemix_core.runs import scratch_folder
 from orchestrator.checks import check_count, total
 from orchestrator.engines.remote.files import files_at
 from orchestrator.engines.remote.folders import FolderEngine
@@ -61,7 +60,7 @@ class Url:
             check_count("write", "rows", written, rows)
 
     def write_file(self, write: Callable[[Path], None]) -> None:
-        with tempfile.TemporaryDirectory(prefix="hivemix-") as scratch, self._replacing() as fresh:
+        with scratch_folder() as scratch, self._replacing() as fresh:
             write(path := Path(scratch, "file"))
             self._storage.put([path], fresh)
 
@@ -69,7 +68,7 @@ class Url:
     def local_copy(self) -> Iterator[Path]:
         if (size := self._size()) is None:
             raise HivemixError(f"there is no model file at {self.url}.")
-        with tempfile.TemporaryDirectory(prefix="hivemix-") as scratch:
+        with scratch_folder() as scratch:
             self._storage.get({self.url: size}, [path := Path(scratch, "file")])
             try:
                 yield path
@@ -88,7 +87,7 @@ class Url:
     @contextmanager
     def _replacing(self) -> Iterator[str]:
         storage = self._storage
-        stem = f"{self.url.rpartition('/')[0]}/_hivemix_{secrets.token_hex(5)}"
+        stem = f"{self.url.rpartition('/')[0]}/_{self.engine.work_name('out')}"
         fresh, aside = f"{stem}_new", f"{stem}_old"
         try:
             yield fresh

@@ -31,7 +31,9 @@ def pack_rows(work: Workspace, source: Source, setup: Setup, layout: str, bars: 
         terms = packing.survey(work, dataset, 0, roles={}, **reading)["terms"]
         shards = packing.choose_shards(work.engine, dataset, terms, None)
         seed, owners = setup.options.seed, setup.owners
-        reports = packing.pack(work, dataset, bars, shards, seed, owners=owners, **reading)
+        reports = packing.pack(
+            work, dataset, bars, shards, seed, owners=owners, checksum=True, **reading
+        )
     for kind in ("block", "outcomes", "to_owners", "keys"):
         work.set(f"judged {kind}", work.relations.pop(kind))
     squares = total(reports, "squares") if target.is_number else None

@@ -91,6 +91,13 @@ def engine(request):
         yield opened
 
 
+@pytest.fixture(scope="session", autouse=True)
+def checkpoints_apart(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HIVEMIX_CHECKPOINTS", str(tmp_path_factory.mktemp("checkpoints")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def java():
     if problem := cluster.missing():

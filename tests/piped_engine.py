@@ -49,5 +49,5 @@ class PipedEngine(LineEngine):
         for name in names:
             del self.kept[name]
 
-    def _delete_everything(self):
+    def _leave_work_place(self, remove):
         self.kept.clear()

@@ -28,6 +28,10 @@ class Storage(ABC):
         """The URL and the bytes of each file that matches, or is below a folder that does."""
 
     @abstractmethod
+    def matching(self, pattern: str) -> list[str]:
+        """The URLs of the files and folders that match."""
+
+    @abstractmethod
     def exists(self, url: str) -> bool: ...
 
     @abstractmethod
@@ -88,6 +92,9 @@ class HadoopStorage(Storage):
         listing = self._run("-ls", "-R", pattern, missing_ok=True) or ""
         return {url: int(size) for size, url in _LISTED_FILE.findall(listing)}
 
+    def matching(self, pattern: str) -> list[str]:
+        return (self._run("-ls", "-C", "-d", pattern, missing_ok=True) or "").splitlines()
+
     def exists(self, url: str) -> bool:
         return self._run("-ls", "-d", self.literal(url), missing_ok=True) is not None
 
@@ -146,6 +153,9 @@ class LocalStorage(Storage):
     def sizes(self, pattern: str) -> dict[str, int]:
         paths = (path for match in _matches(pattern) for path in (match, *match.rglob("*")))
         return {f"file://{path}": path.stat().st_size for path in paths if path.is_file()}
+
+    def matching(self, pattern: str) -> list[str]:
+        return [f"file://{path}" for path in _matches(pattern)]
 
     def exists(self, url: str) -> bool:
         return _path(url).exists()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.checksums import checksummed
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.keys import keys_of
 from hivemix_core.layouts import kept_column
@@ -14,6 +15,7 @@ from hivemix_core.records import Inputs, Record
 from hivemix_core.stages.pack import pack
 
 
+@checksummed
 def pack_identified(
     shard: int, inputs: Inputs, *, id: str | None, group: str | None, **packing: Any
 ) -> Iterator[Record]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.checksums import checksummed
 from hivemix_core.features.block import Block
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.growing import GrowingNames
@@ -16,6 +17,7 @@ from hivemix_core.records import Inputs, Payload, Record, only, report
 from hivemix_core.stages.routes import Routes, paired, read_routes, routes_record
 
 
+@checksummed
 def bequeath(
     part: int, inputs: Inputs, *, owners: int, scale: float, offset: float
 ) -> Iterator[Record]:
@@ -27,6 +29,7 @@ def bequeath(
     for owner, places in enumerate(split_by_owner(keys, owners)):
         share = {"keys": keys[places], "names": names.take(places), "weights": weights[places]}
         yield Record(owner, "inherited", part, share)
+    yield report(part)
 
 
 def count_words(owner: int, inputs: Inputs, *, prefixes: list[str]) -> Iterator[Record]:

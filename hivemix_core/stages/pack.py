@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hivemix_core.checksums import checksummed
 from hivemix_core.features.amounts import AmountReader
 from hivemix_core.features.block import Block, BlockBuilder
 from hivemix_core.features.examples import ExampleReader, naming_rows
@@ -22,6 +23,7 @@ from hivemix_core.stages.mixing import send_update
 from hivemix_core.stages.routes import routes_record
 
 
+@checksummed
 def pack(
     shard: int,
     inputs: Inputs,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.checksums import checksummed
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.examples import ExampleReader
 from hivemix_core.features.growing import Growing
@@ -18,6 +19,7 @@ from hivemix_core.stages.pack import read_shard, shard_facts
 _TERMS_AT_ONCE = 1 << 19
 
 
+@checksummed
 def examples(
     shard: int,
     inputs: Inputs,

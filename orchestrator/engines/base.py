@@ -3,17 +3,28 @@
 A *relation* is a named set of records of one kind. It never changes once made.
 """
 
+import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.layouts import Layout
 from hivemix_core.records import Record
+from hivemix_core.runs import new_run
 from orchestrator.progress import Progress
+
+
+class WorkPlace(NamedTuple):
+    """A table, folder or file that some run may have made for its work."""
+
+    place: str
+    name: str  # its last part
+    remove: Callable[[], object]
 
 
 class Dataset(ABC):
@@ -80,6 +91,44 @@ class Engine(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @abstractmethod
+    def seconds_to_collect(self, relation: str) -> float:
+        """A rough guess, with writing it to the client's disk."""
+
+    def lasting_place(self, relation: str) -> Any:
+        """If it is on a cluster and would outlive the client: where, as JSON for `reclaim`."""
+        return None
+
+    def reclaim(self, places: dict[str, Any]) -> dict[str, str] | None:
+        """Take over an earlier run's relations. Returns their new names, or None if one is gone."""
+        return None if places else {}
+
+    def spare(self, relations: Collection[str]) -> None:  # noqa: B027
+        """Forget relations that have a `lasting_place`, and leave them there."""
+
+    def work_places(
+        self, databases: Collection[Sequence[str]], urls: Sequence[str]
+    ) -> list[WorkPlace]:
+        """Those of every run, where this engine works and in these other places."""
+        return []
+
+    @property
+    def site(self) -> str:
+        """What tells this engine's tables and folders from another's."""
+        return self.name
+
+    @cached_property
+    def run_id(self) -> str:
+        return new_run().id
+
+    def work_name(self, purpose: str) -> str:
+        """A name that no table or folder has had."""
+        return f"hivemix_{self.run_id}_{next(self._work_serials)}_{purpose}"
+
+    @cached_property
+    def _work_serials(self) -> Iterator[int]:
+        return itertools.count(1)
 
     def reach(self) -> str:
         """Make contact, and say what answered."""

@@ -1,10 +1,8 @@
 """An engine that also has tables and runs HiveQL."""
 
-import itertools
-import secrets
 from abc import abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +10,8 @@ import pyarrow as pa
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Source
 from hivemix_core.model_file import SCHEMA
-from orchestrator.engines.base import Engine
+from hivemix_core.runs import run_of
+from orchestrator.engines.base import Engine, WorkPlace
 from orchestrator.sql.names import Name
 
 Row = Sequence[Any]
@@ -54,14 +53,27 @@ class SqlEngine(Engine):
         found = dict(map(tuple, do(self, "routes", shards=shards, candidates=40 * shards)))
         return [found[shard] for shard in range(shards)]
 
-    def work_name(self, purpose: str) -> str:
-        """A name that no table has had: it holds this run's id and a serial number."""
-        run, serials = self._naming
-        return f"hivemix_{run}_{next(serials)}_{purpose}"
+    def work_places(
+        self, databases: Collection[Sequence[str]], urls: Sequence[str]
+    ) -> list[WorkPlace]:
+        from orchestrator import tables
 
-    @cached_property
-    def _naming(self) -> tuple[str, "itertools.count[int]"]:
-        return secrets.token_hex(5), itertools.count(1)
+        names, drop = [], partial(tables.do, self, "drop")
+        for parts in {(), *map(tuple, databases)}:
+            if not parts:
+                rows = tables.do(self, "tables")
+            elif self.has_database(Name(parts)):
+                rows = tables.do(self, "tables_in", database=Name(parts))
+            else:
+                continue
+            names += [
+                Name((*parts, row[min(len(row) - 1, 1)])) for row in rows
+            ]  # Spark's is second
+        found = filter(None, (self.find_table(name) for name in names if run_of(name.parts[-1])))
+        return [
+            WorkPlace(f"the table {name}", name.parts[-1], partial(drop, table=name))
+            for name, _ in found
+        ]
 
 
 def split_settings(script: Sequence[str], dialect: str) -> tuple[dict[str, str], list[str]]:

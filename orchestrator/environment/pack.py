@@ -13,6 +13,7 @@ from typing import Any
 
 from hivemix_core.atomic import check_writable, replacing
 from hivemix_core.errors import HivemixError
+from hivemix_core.runs import scratch_folder
 from orchestrator.environment import contents
 from orchestrator.environment.archive import add_entry, open_archive
 from orchestrator.environment.contents import PACKAGES
@@ -35,7 +36,7 @@ def pack_environment(out: Path, progress: Progress) -> dict[str, Any]:
     check_writable(out)
     try:
         with ExitStack() as cleanup:
-            work = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="hivemix-"))
+            work = cleanup.enter_context(scratch_folder())
             return _pack(out, Path(work), cleanup, progress)
     except OSError as error:
         raise HivemixError(

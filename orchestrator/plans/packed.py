@@ -25,7 +25,14 @@ def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress)
     if setup.start is not None:
         work.set("model", [relation_of(setup.start, work.engine)])
         scale, offset = setup.scaling
-        work.run("bequeath", uses_up=["model"], owners=setup.owners, scale=scale, offset=offset)
+        work.run(
+            "bequeath",
+            uses_up=["model"],
+            owners=setup.owners,
+            scale=scale,
+            offset=offset,
+            checksum=True,
+        )
     shards = packing.pack(
         work,
         dataset,
@@ -37,6 +44,7 @@ def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress)
         bias=setup.bias,
         last_pass=at_once and options.epochs == 1,
         training=True,
+        checksum=options.epochs != 1,
         counted=bool(options.min_count or options.text),
         sample=options.sample_negatives and [options.sample_negatives, options.seed],
         **setup.reading,

@@ -53,6 +53,11 @@ SET hive.exec.dynamic.partition.mode=nonstrict;
 -- name: upload
 INSERT INTO TABLE ${work} PARTITION (relation) VALUES ${rows};
 
+-- name: copy_relations
+INSERT INTO TABLE ${work} PARTITION (relation)
+SELECT key, kind, part, cell, map(${renaming})[relation] AS relation
+FROM ${source} WHERE relation IN (${relations});
+
 -- name: load_relation
 LOAD DATA INPATH ${url} INTO TABLE ${work} PARTITION (relation = ${relation});
 

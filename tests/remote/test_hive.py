@@ -101,7 +101,7 @@ def test_ipm_submits_what_a_dry_run_prints(remote, clicks, log, monkeypatch):
         return submit(step, script)
 
     def plain(sql):
-        return re.sub(r"hivemix_\w{10}_\d+_|--.*\n|\s", "", sql + "\n")
+        return re.sub(r"hivemix_\w{28}_\d+_|--.*\n|\s", "", sql + "\n")
 
     monkeypatch.setattr(remote, "submit", recording)
     model, local = hivemix.train(clicks, engine=remote, **options), hivemix.train(log, **options)

@@ -83,7 +83,7 @@ def test_ipm_stops_by_itself_and_submits_what_a_dry_run_prints(spark, frame, log
     assert weights_of(model) == pytest.approx(weights_of(local), rel=1e-3, abs=1e-9)
 
     def plain(sql):
-        return re.sub(r"hivemix_\w{10}_\d+_|--.*\n|\s", "", sql + "\n")
+        return re.sub(r"hivemix_\w{28}_\d+_|--.*\n|\s", "", sql + "\n")
 
     assert plain(printed).startswith(plain(";\n".join(submitted)))
     assert printed.count("USING") == 10

@@ -14,6 +14,7 @@ from orchestrator.engines.hive.links import TLS_ALERT, Http, HttpRefusal, Socket
 from orchestrator.engines.hive.sign_in import authorization, login_name, refused_sign_in, sasl
 
 NETWORK_ERRORS = (TException, OSError, EOFError, HTTPException)
+_SILENT_SECONDS = 600  # a running query is polled, and the server answers that within seconds
 _SASL_REFUSALS = (b"\x03\x00", b"\x04\x00")
 
 
@@ -36,7 +37,7 @@ def connect(address: Address, password: str | None) -> Any:
         if link.greeting.startswith(_SASL_REFUSALS) and not f"{user}{password}".isascii():
             cause += " On the binary transport, Hive misreads a name or password that is not ASCII."
         raise HivemixError(f"cannot connect to {address}: {cause}") from None
-    link.wait_at_most(None)
+    link.wait_at_most(max(address.timeout, _SILENT_SECONDS))
     return connection
 
 

@@ -74,6 +74,10 @@ class HiveEngine(LineEngine, SqlEngine):
         progress.advance(dataset.rows)
         return dataset
 
+    @property
+    def site(self) -> str:
+        return f"hive://{self.session.address}/{self.session.address.database}"
+
     def reach(self) -> str:
         self.session.connect()
         return f"{self.session.product} at {self.session.address}"
@@ -171,10 +175,23 @@ class HiveEngine(LineEngine, SqlEngine):
         partitions = [self._fragment("partition", relation=name) for name in names]
         tables.do(self, "drop_relations", work=self._work, partitions=partitions)
 
-    def _delete_everything(self) -> None:
+    def _leave_work_place(self, remove: bool) -> None:
         table, self._table = self._table, None
-        if table:
+        if table and remove:
             tables.do(self, "drop_work", work=table)
+
+    def _where(self, name: str) -> str:
+        return self._work.parts[-1]
+
+    def _take_over(self, places: dict[str, str], names: dict[str, str]) -> bool:
+        """They are all in one work table, and a job reads only our own."""
+        (table,) = set(places.values())
+        if not self.find_table(source := self._work.beside(table)):
+            return False
+        values: dict[str, Value] = {"work": self._work, "source": source, "relations": list(names)}
+        values["renaming"] = list(itertools.chain(*names.items()))
+        self._run("resume", chore("copy_relations", self.dialect, **values))
+        return True
 
     @property
     def _work(self) -> Name:

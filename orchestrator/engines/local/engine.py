@@ -2,6 +2,7 @@
 
 import contextvars
 import itertools
+import math
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 from hivemix_core.cancelling import ABANDONED, still_wanted
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Needs, Source
-from hivemix_core.records import Inputs, Record, by_kind
+from hivemix_core.records import Inputs, Record, by_kind, bytes_in
 from hivemix_core.stages import find_stage
 from hivemix_core.store import Store
 from orchestrator.engines.base import Dataset, Engine
@@ -19,6 +20,7 @@ from orchestrator.engines.local import machine
 from orchestrator.engines.local.dataset import LocalDataset
 from orchestrator.progress import Progress
 
+_DISK_BYTES_A_SECOND = 500e6
 _LASTING_BYTES = 384 << 20  # by default; past this, memory follows the features and not the rows
 _REWRITTEN = {"weights", "gradients", "trial", "tried", "best", "pair", "frame"}  # every epoch
 _REWRITTEN |= {"machines", "to_learn", "learned"}
@@ -71,6 +73,16 @@ class LocalEngine(Engine):
         self, stage: str, key: int, inputs: Inputs, parameters: dict[str, Any]
     ) -> Iterable[Record]:
         return find_stage(stage)(key, inputs, **parameters)
+
+    def size_of(self, relation: str) -> float:
+        """In bytes; infinite for rows that are dealt only as they are read."""
+        groups = self._relations[relation][1].values()
+        if not all(isinstance(group, list) for group in groups):
+            return math.inf
+        return sum(bytes_in(record.payload) for group in groups for record in group)
+
+    def seconds_to_collect(self, relation: str) -> float:
+        return self.size_of(relation) / _DISK_BYTES_A_SECOND
 
     def threads_for(self, tasks: int) -> int:
         return max(self.slots // tasks, 1)

@@ -1,18 +1,18 @@
 """Choosing, stage by stage, between the client and the cluster."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from hivemix_core.records import Record, bytes_in
+from hivemix_core.records import Record
 from hivemix_core.store import in_a_file
 from hivemix_core.worker import error_from
 from orchestrator.engines.local import LocalEngine
 
 _WORTH_A_FILE = 1 << 20  # bytes
+_FETCH_SECONDS, _FETCH_BYTES_A_SECOND = 0.1, 100e6
 
 
 class RemoteEngine(LocalEngine):
@@ -66,13 +66,14 @@ class RemoteEngine(LocalEngine):
             self.drop(relation)
 
     def size_of(self, relation: str) -> float:
-        """In bytes; infinite for rows that are dealt only as they are read."""
-        if relation in self._remote:
-            return self._remote[relation].size
-        groups = self._relations[relation][1].values()
-        if not all(isinstance(group, list) for group in groups):
-            return math.inf
-        return sum(bytes_in(record.payload) for group in groups for record in group)
+        return (
+            self._remote[relation].size if relation in self._remote else super().size_of(relation)
+        )
+
+    def seconds_to_collect(self, relation: str) -> float:
+        if relation in self._relations:
+            return super().seconds_to_collect(relation)
+        return _FETCH_SECONDS + self.size_of(relation) / _FETCH_BYTES_A_SECOND
 
     @abstractmethod
     def reworked(self, stored: str, plan: dict[str, Any], keys: int, size: float) -> str:

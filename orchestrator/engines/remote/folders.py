@@ -3,22 +3,23 @@
 import json
 import os
 import re
-import secrets
 import shlex
 import shutil
 import signal
 import subprocess
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.files import is_urls
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.formats.storage import Storage, storage_at
-from orchestrator.engines.base import Dataset
+from hivemix_core.runs import scratch_folder
+from orchestrator.engines.base import Dataset, WorkPlace
 from orchestrator.engines.remote.files import FilesDataset
 from orchestrator.engines.remote.lines import LineEngine
 from orchestrator.engines.remote.remedies import failure
@@ -60,6 +61,20 @@ class FolderEngine(LineEngine):
     def reach(self) -> str:
         return f"{self.name}, which can write in {self.folder.rpartition('/')[0]}"
 
+    @property
+    def site(self) -> str:
+        return f"{self.name}:local" if self.local else self.name
+
+    def work_places(
+        self, databases: Collection[Sequence[str]], urls: Sequence[str]
+    ) -> list[WorkPlace]:
+        found = []
+        for folder in {self._parent, *urls}:
+            storage = self.storage(folder)
+            for url in storage.matching(f"{storage.literal(folder)}/*hivemix_*"):
+                found.append(WorkPlace(url, url.rpartition("/")[2], partial(storage.remove, [url])))
+        return found
+
     def storage(self, url: str) -> Storage:
         return storage_at(url, self.hadoop)
 
@@ -67,7 +82,7 @@ class FolderEngine(LineEngine):
     def folder(self) -> str:
         """Made on first use, and private: it holds the user's rows."""
         if not self._folder:
-            self._folder = f"{self._parent}/hivemix_{secrets.token_hex(5)}"
+            self._folder = f"{self._parent}/{self.work_name('records')}"
             self._storage.make_folder(self._folder, private=True)
         return self._folder
 
@@ -78,7 +93,7 @@ class FolderEngine(LineEngine):
     @contextmanager
     def scratch(self, task: dict[str, object] | None = None) -> Iterator[Path]:
         """A folder to submit a job from, with the files that its tasks need."""
-        with tempfile.TemporaryDirectory(prefix="hivemix-") as name:
+        with scratch_folder() as name:
             # A task's own folder has the node's large disks, and is removed even if it is killed.
             Path(name, "python.sh").write_text(f'TMPDIR=$PWD exec {shlex.join(self.python)} "$@"\n')
             Path(name, "task.json").write_text(json.dumps(task))
@@ -131,15 +146,24 @@ class FolderEngine(LineEngine):
     def _delete(self, names: list[str]) -> None:
         self._storage.remove([self.place(name) for name in names])
 
-    def _delete_everything(self) -> None:
+    def _leave_work_place(self, remove: bool) -> None:
         folder, self._folder, self._places = self._folder, "", {}
-        if folder:
+        if folder and remove:
             self._storage.remove([folder])
+
+    def _where(self, name: str) -> str:
+        return self.place(name)
+
+    def _take_over(self, places: dict[str, str], names: dict[str, str]) -> bool:
+        if not all(map(self._storage.exists, places.values())):
+            return False
+        self._places |= {names[old]: place for old, place in places.items()}
+        return True
 
 
 def put_lines(storage: Storage, relations: dict[str, Iterator[bytes]], folder: str) -> None:
     """Each relation becomes a folder below `folder`."""
-    with tempfile.TemporaryDirectory(prefix="hivemix-") as scratch:
+    with scratch_folder() as scratch:
         for name, lines in relations.items():
             Path(scratch, name).mkdir()
             with Path(scratch, name, "part-0").open("wb") as out:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
@@ -53,6 +53,7 @@ class LineEngine(RemoteEngine):
         self.slots, self.task_memory = settings.slots, settings.task_memory
         self._remote: dict[str, Remote]
         self._garbage: list[Remote] = []
+        self._sparing = False  # whether the work place holds some of a checkpoint
 
     @abstractmethod
     def _upload(self, relations: dict[str, Iterator[bytes]]) -> None:
@@ -73,7 +74,37 @@ class LineEngine(RemoteEngine):
     def _delete(self, names: list[str]) -> None: ...
 
     @abstractmethod
-    def _delete_everything(self) -> None: ...
+    def _leave_work_place(self, remove: bool) -> None:
+        """The next job makes a new one."""
+
+    def _where(self, name: str) -> str | None:
+        """The table or folder in which a later run would find the relation."""
+        return None
+
+    def _take_over(self, places: dict[str, str], names: dict[str, str]) -> bool:
+        """Give relations in those `places` their new `names`. False if a place is gone."""
+        return False
+
+    def lasting_place(self, relation: str) -> Any:
+        if relation in self._relations or not (where := self._where(relation)):
+            return None
+        remote = self._remote[relation]
+        schema = remote.schema and remote.schema.serialize().hex().decode()
+        return [where, remote.records, remote.size, remote.keys, schema]
+
+    def reclaim(self, places: dict[str, Any]) -> dict[str, str] | None:
+        names = {old: f"{old.rpartition('_')[0]}_{next(self._serials)}" for old in places}
+        if places and not self._take_over({old: at[0] for old, at in places.items()}, names):
+            return None
+        for old, (_, records, size, keys, schema) in places.items():
+            self._remote[names[old]] = Remote(names[old], records, size, keys, _schema_in(schema))
+        return names
+
+    def spare(self, relations: Collection[str]) -> None:
+        for name in self._remote.keys() & relations:
+            del self._remote[name]
+            self._sparing = True
+        self._tidy()
 
     def reworked(self, stored: str, plan: dict[str, Any], keys: int, size: float) -> str:
         name = f"rows_{next(self._serials)}"
@@ -127,13 +158,12 @@ class LineEngine(RemoteEngine):
                 )
                 self.put(summary[kind], name)
                 continue
-            schema = shares[0].get("schema")
             self._remote[name] = Remote(
                 name,
                 total(shares, "records"),
                 total(shares, "bytes"),
                 max(share["keys"] for share in shares),
-                schema and pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(schema))),
+                _schema_in(shares[0].get("schema")),
             )
         return outputs
 
@@ -171,9 +201,12 @@ class LineEngine(RemoteEngine):
     def _tidy(self) -> None:
         """With the last relation goes all the rest, such as what a failed job left."""
         if not self._remote:
-            self._garbage.clear()
+            garbage, sparing, self._garbage, self._sparing = self._garbage, self._sparing, [], False
             with suppress(HivemixError):
-                self._delete_everything()
+                if sparing and garbage:
+                    self._delete([each.name for each in garbage])
+            with suppress(HivemixError):
+                self._leave_work_place(remove=not sparing)
 
     def _counted_lines(self, name: str) -> Iterator[bytes]:
         """Of a relation in the client. Once they have been read, it is on the cluster too."""
@@ -200,3 +233,7 @@ class LineEngine(RemoteEngine):
         except OSError as error:
             raise step_failed("fetch", f"{error}. Set TMPDIR to a folder with room.") from error
         return wire.decode(data.slice(at, size).to_pybytes() for _, at, size in sorted(spans))
+
+
+def _schema_in(text: str | None) -> pa.Schema | None:
+    return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(text))) if text else None
