@@ -113,6 +113,47 @@ def plus_multiple(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def zero_lanes(_: Any) -> Any:
+    """Of float32."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_value_type(signature.return_type)(None)
+
+    return _Lanes(types.float32)(), generate
+
+
+@intrinsic
+def times(_: Any, factor: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fmul(args[1], _everywhere(builder, args[0], LANES), flags=["contract"])
+
+    return lanes(lanes.dtype, lanes), generate
+
+
+@intrinsic
+def plus_squares(_: Any, total: Any, lanes: Any) -> Any:
+    """`total + lanes * lanes`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        squares = builder.fmul(args[1], args[1], flags=["contract"])
+        return builder.fadd(args[0], squares, flags=["contract"])
+
+    return total(total, lanes), generate
+
+
+@intrinsic
+def sum_of_lanes(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = args[0]
+        for distance in (8, 4, 2, 1):
+            partners = ir.VectorType(_I32, LANES)([lane ^ distance for lane in range(LANES)])
+            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
+        return builder.extract_element(total, _I32(0))
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], cgutils.false_bit)

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from hivemix_core import __version__
 from hivemix_core.atomic import replacing
+from hivemix_core.damage import refusing_damage
 from hivemix_core.errors import HivemixError
 
 FORMAT_VERSION = 4
@@ -58,29 +59,24 @@ def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None
 
 
 def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
-    if not path.is_file():
-        raise HivemixError(f"there is no model file at {path}.")
-    damaged = f"{path} is incomplete or damaged, or is not a model file"
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True, memory_map=True) as file:
-            metadata = (file.metadata.metadata or {}).get(_METADATA_KEY.encode())
-            if metadata is None:
-                raise HivemixError(f"{path} is a Parquet file, but not a hivemix model.")
-            expected, settings = read_header(metadata, str(path))
-            schema = schema_of(settings)
-            weights = file.read(schema.names).cast(schema).replace_schema_metadata()
-    except HivemixError:
-        raise
-    except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
-        raise HivemixError(f"{damaged} ({error})") from error
-    if len(weights) != expected or not _all_finite(weights["weight"]):
-        raise HivemixError(f"{damaged}: some of its weights are missing.")
+    with (
+        refusing_damage(path, "model"),
+        pq.ParquetFile(path, page_checksum_verification=True, memory_map=True) as file,
+    ):
+        metadata = (file.metadata.metadata or {}).get(_METADATA_KEY.encode())
+        if metadata is None:
+            raise HivemixError(f"{path} is a Parquet file, but not a hivemix model.")
+        expected, settings = read_header(metadata, str(path))
+        schema = schema_of(settings)
+        weights = file.read(schema.names).cast(schema).replace_schema_metadata()
+        if len(weights) != expected or not _all_finite(weights["weight"]):
+            raise ValueError("some of its weights are missing")
     if "factors" in settings:
         check_factors(weights["factors"], settings["factors"]["rank"])
     return weights, settings
 
 
-def check_factors(factors: pa.ChunkedArray, rank: int) -> None:
+def check_factors(factors: pa.Array | pa.ChunkedArray, rank: int) -> None:
     ranks = pc.unique(pc.list_value_length(factors)).drop_null().to_pylist()
     if ranks not in ([], [rank]) or not _all_finite(pc.list_flatten(factors)):
         raise HivemixError(f"the model is damaged: a feature's factors are not {rank} numbers.")
@@ -108,7 +104,8 @@ def _version_for(settings: dict[str, Any]) -> int:
     """The first whose readers would score the model rightly."""
     recipe = settings["recipe"]
     has_text = any(column["reading"] == "words" for column in recipe["columns"])
-    if has_text or "factors" in settings or settings["target"].get("task") == "regression":
+    is_not_linear = settings.keys() & {"factors", "nets", "members"}
+    if has_text or is_not_linear or settings["target"].get("task") == "regression":
         return 4
     if "labels" in settings:
         return 3
@@ -117,7 +114,7 @@ def _version_for(settings: dict[str, Any]) -> int:
     return 2 if any(later) else 1
 
 
-def _all_finite(numbers: pa.ChunkedArray) -> bool:
+def _all_finite(numbers: pa.Array | pa.ChunkedArray) -> bool:
     return bool(pc.all(pc.is_finite(numbers), skip_nulls=False, min_count=0).as_py())
 
 

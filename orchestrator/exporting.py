@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.hivemall import ADDED_BIAS
 from hivemix_core.features.recipe import Recipe
+from hivemix_core.features.targets import Target
 from hivemix_core.features.terms import BIAS, TEXT
 from hivemix_core.formats.source import listed
 from orchestrator.importing import plain_sql
@@ -30,7 +31,18 @@ def bias_name(weights: Weights, settings: dict[str, Any], wanted: str | None) ->
             "this model combines its members' predictions, which no single table of weights can "
             "do. Train it with --mix avg or --mix vote."
         )
-    columns = Recipe.from_plain(settings["recipe"]).columns
+    if "factors" in settings:
+        raise HivemixError(
+            "this model has factors, and Hivemall's (feature, weight) table has no place for them. "
+            "Use `hivemix copy` for its (feature, weight, factors) rows."
+        )
+    recipe = Recipe.from_plain(settings["recipe"])
+    if recipe.texts:
+        raise HivemixError(
+            f"this model splits {listed([column.name for column in recipe.texts])} into words, "
+            "which Hivemall's functions cannot do in the same way. Use predict."
+        )
+    columns = recipe.columns
     name = wanted or next((column.bias for column in columns if column.bias), ADDED_BIAS)
     if not name or ":" in name:
         raise HivemixError(f"--bias is a feature's name, with no colon; not {name!r}.")
@@ -46,6 +58,9 @@ def bias_name(weights: Weights, settings: dict[str, Any], wanted: str | None) ->
 def caveats(settings: dict[str, Any]) -> Iterator[str]:
     """Why Hivemall's query would not give our predictions from the training's columns."""
     recipe, types = Recipe.from_plain(settings["recipe"]), _array_types(settings)
+    if (target := Target(**settings["target"])).is_number:
+        prediction = "exp(sum) - 1, of the weights' sum" if target.log else "the weights' sum"
+        yield f"This model predicts a number: {prediction}. Leave out the query's sigmoid."
     if recipe.hashing:
         yield f"Score feature_hashing(features, '-features {recipe.hashing}'), not the raw arrays."
     if fixed := settings.get("fixed"):

@@ -19,7 +19,7 @@ from hivemix_core.model_file import (
     schema_of,
 )
 from orchestrator.engines.sql_engine import SqlEngine
-from orchestrator.sql.names import Name
+from orchestrator.sql.names import Name, column
 from orchestrator.sql.scripts import chore
 from orchestrator.tables import Destination, do
 from orchestrator.weights import fetch
@@ -51,7 +51,8 @@ class ModelTable:
         return dict(map(tuple, do(self.engine, "bias_of_labels", model=self.table)))
 
     def relation(self, engine: SqlEngine) -> str:
-        (query,) = chore(self._piece("all_weights"), engine.dialect, model=self.table)
+        columns = [column(name) for name in self.schema.names]
+        (query,) = chore("all_weights", engine.dialect, columns=columns, model=self.table)
         return engine.read_weights("read model", query, self.schema)
 
     def fetch(self) -> pa.Table:

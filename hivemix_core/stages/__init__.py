@@ -25,6 +25,8 @@ _MODULES = {
     "identified_rows": ["pack_identified"],
     "out_of_fold": ["predict_held", "put_in_order", "sample_held"],
     "label_scoring": ["score_labels", "rank_labels", "actual"],
+    "factor_owners": ["choose_factored", "start_machines", "mix_machines", "export_machine"],
+    "factor_teams": ["sum_features", "join_team", "learn_factors"],
     "nets": ["send_to_nets", "train_nets", "score_nets"],
     "blending": ["blend"],
     "scored_rows": ["pack_to_score"],

@@ -14,9 +14,11 @@ from hivemix_core.features.cells import Cells
 from hivemix_core.features.keys import KeyIndex, keys_of, split_by_owner
 from hivemix_core.features.terms import TEXT
 from hivemix_core.jit import Array
+from hivemix_core.layouts import single_array
 from hivemix_core.learners.passes import margins
+from hivemix_core.model_file import FACTORS_SCHEMA, check_factors
 from hivemix_core.records import Inputs, Payload, Record, only, report
-from hivemix_core.stages.routes import paired, read_routes, weight_table
+from hivemix_core.stages.routes import Routes, paired, read_routes, weight_table
 
 Answer = Callable[[Array], Payload]  # from the ids of an owner's features
 
@@ -28,7 +30,9 @@ def load(
     table = pa.concat_tables(record.payload["table"] for record in inputs["model"])
     keys = keys_of(Cells(table, "feature").text())
     columns = {"keys": keys, "weights": table["weight"].to_numpy()}
-    if "modelid" in table.column_names:
+    if "factors" in table.column_names:
+        columns["factors"] = single_array(table["factors"].cast(FACTORS_SCHEMA.field(-1).type))
+    elif "modelid" in table.column_names:
         columns["modelids"] = table["modelid"].to_numpy()
     elif labels:
         found = pc.index_in(Cells(table, "label").text(), pa.array(labels, TEXT))
@@ -36,7 +40,8 @@ def load(
             raise HivemixError("the model has weights for a label that its settings do not list.")
         columns["modelids"] = found.to_numpy()
     for owner, places in enumerate(split_by_owner(keys, owners)):
-        yield Record(owner, "owned", part, {name: each[places] for name, each in columns.items()})
+        share = {name: each.take(places) for name, each in columns.items()}
+        yield Record(owner, "owned", part, share)
 
 
 def look_up(owner: int, inputs: Inputs, *, models: int = 0) -> Iterator[Record]:
@@ -54,10 +59,18 @@ def look_up(owner: int, inputs: Inputs, *, models: int = 0) -> Iterator[Record]:
 
 
 def _owned_weights(parts: list[Payload], index: KeyIndex, size: int) -> Answer:
-    weights = np.zeros(size + 1)
-    for part in parts:
-        weights[index.add(part["keys"])[0]] = part["weights"]
-    return lambda ids: {"weights": weights.take(ids)[None]}
+    weights, numbered = np.zeros(size + 1), [index.add(part["keys"])[0] for part in parts]
+    for part, ids in zip(parts, numbered, strict=True):
+        weights[ids] = part["weights"]
+    if not (parts and "factors" in parts[0]):
+        return lambda ids: {"weights": weights.take(ids)[None]}
+    lists = [part["factors"] for part in parts]
+    factors, places = (
+        pa.concat_arrays([*lists, pa.nulls(1, lists[0].type)]),
+        np.full(size + 1, size),
+    )
+    places[np.concatenate(numbered)] = np.arange(size)
+    return lambda ids: {"weights": weights.take(ids)[None], "factors": factors.take(places[ids])}
 
 
 def _owned_lists(parts: list[Payload], index: KeyIndex, models: int) -> Answer:
@@ -72,8 +85,25 @@ def margins_of(inputs: Inputs, model: dict[str, Any]) -> Array:
     """`model` holds the settings that say how to score, such as `ensemble`."""
     if ensemble := model.get("ensemble"):
         return members.mixed_margins(*block_and_lists(inputs), ensemble["models"], ensemble["mix"])
-    weights = paired(read_routes(inputs, "to_owners"), inputs["weights"], "weights")
-    return margins(Block(**only(inputs, "block")), weight_table(weights))
+    block, routes = Block(**only(inputs, "block")), read_routes(inputs, "to_owners")
+    messages = list(inputs["weights"])
+    linear = margins(block, weight_table(paired(routes, messages, "weights")))
+    if "factors" in model:
+        return linear + _pair_margins(block, routes, messages, model["factors"]["rank"])
+    return linear
+
+
+def _pair_margins(block: Block, routes: Routes, messages: list[Record], rank: int) -> Array:
+    from hivemix_core.learners.factors import pair_margins
+
+    rows = np.zeros(sum(map(len, routes.values())), np.uint32)  # row 0 is for those with none
+    factors = [np.zeros((1, rank), np.float32)]
+    for message in (message for message in messages if "factors" in message.payload):
+        check_factors(lists := message.payload["factors"], rank)
+        places = routes[message.part][lists.is_valid().to_numpy(zero_copy_only=False)]
+        rows[places] = sum(map(len, factors)) + np.arange(len(places))
+        factors.append(lists.flatten().to_numpy().reshape(-1, rank))
+    return pair_margins(block.renumbered(rows), np.concatenate(factors))
 
 
 def block_and_lists(inputs: Inputs) -> tuple[Block, members.Lists]:

@@ -29,7 +29,7 @@ FROM (SELECT posexplode(split(space(${candidates}), ' ')) AS (n, nothing)) numbe
 SELECT pmod(hash(CAST(id AS INT)), ${shards}), min(id) FROM range(${candidates}) GROUP BY 1;
 
 -- name: all_weights
-SELECT feature, weight FROM ${model};
+SELECT ${columns} FROM ${model};
 
 -- name: weight_counts
 SELECT
@@ -48,9 +48,6 @@ ORDER BY abs(weight) DESC LIMIT ${count};
 -- name: present
 SELECT feature FROM ${model} WHERE feature IN (${features});
 
--- name: all_weights_of_ensemble
-SELECT modelid, feature, weight FROM ${model};
-
 -- name: weight_counts_of_ensemble
 SELECT
   count(*),
@@ -65,9 +62,6 @@ FROM ${model};
 -- A model that lacks the feature counts as 0 in the mean.
 SELECT feature, sum(weight) / ${models} AS mean FROM ${model} WHERE feature <> '(bias)'
 GROUP BY feature ORDER BY abs(mean) DESC LIMIT ${count};
-
--- name: all_weights_of_labels
-SELECT label, feature, weight FROM ${model};
 
 -- name: weight_counts_of_labels
 SELECT

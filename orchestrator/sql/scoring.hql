@@ -17,12 +17,62 @@ hivemix_scores AS (
   SELECT
     t.row_key,
     CASE WHEN count(t.amount) = count(*)
-      THEN 1 / (1 + exp(-sum(m.weight * t.amount) / sum(t.copies)))
-    END AS prediction
+      THEN sum(m.weight * t.amount) / sum(t.copies)
+    END AS margin
   FROM hivemix_terms t
   LEFT JOIN ${model} m ON m.feature = t.feature
   GROUP BY t.row_key
 )
+
+-- name: factor_scores
+-- For each factor, a row's pairs are half of the square of its sum, less the sum of its squares.
+-- A feature must be in that sum only once, and its weight is counted with the first factor.
+hivemix_features AS (
+  SELECT
+    row_key, feature, sum(amount) AS amount, sum(copies) AS copies,
+    count(*) - count(amount) AS faults
+  FROM hivemix_terms
+  GROUP BY row_key, feature
+),
+hivemix_weighed AS (
+  SELECT t.*, m.weight, coalesce(m.factors, ${no_factors}) AS factors
+  FROM hivemix_features t
+  LEFT JOIN ${model} m ON m.feature = t.feature
+),
+hivemix_factors AS (
+  SELECT
+    row_key,
+    sum(faults) AS faults,
+    sum(if(place = 0, copies, 0)) AS copies,
+    sum(if(place = 0, weight * amount, 0)) AS singles,
+    pow(sum(factor * amount), 2) - sum(pow(factor * amount, 2)) AS pairs
+  FROM hivemix_weighed ${items}
+  GROUP BY row_key, place
+),
+hivemix_scores AS (
+  SELECT
+    row_key,
+    CASE WHEN sum(faults) = 0
+      THEN (sum(singles) + sum(pairs) / sum(copies) / 2) / sum(copies)
+    END AS margin
+  FROM hivemix_factors
+  GROUP BY row_key
+)
+
+-- name: no_factors
+array(CAST(0 AS FLOAT))
+
+-- name: no_factors.duckdb
+[CAST(0 AS FLOAT)]
+
+-- name: of_log_odds
+1 / (1 + exp(-m.margin)) AS prediction
+
+-- name: of_number
+m.margin AS prediction
+
+-- name: of_logarithm
+if(m.margin < 0, 0, exp(m.margin) - 1) AS prediction
 
 -- name: ensemble_scores
 -- The features that no model has form a group with no modelid and no chance.

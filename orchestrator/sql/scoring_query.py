@@ -8,7 +8,9 @@ from typing import Any
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Recipe
+from hivemix_core.features.targets import Target
 from hivemix_core.features.terms import BIAS
+from hivemix_core.formats.source import listed
 from orchestrator.sql.arrays import array_term, carry_array, column_term
 from orchestrator.sql.columns import column_terms
 from orchestrator.sql.draft import Draft, Term, joined
@@ -36,6 +38,11 @@ def scoring_query(
             "this model hashes its features' names, which plain SQL cannot do. Use predict, or "
             "import the model without --hash and score arrays that are already hashed."
         )
+    if texts := Recipe.from_plain(settings["recipe"]).texts:
+        raise HivemixError(
+            f"this model splits {listed([column.name for column in texts])} into words, which "
+            "plain SQL cannot do in the same way. Use predict."
+        )
     sql = Draft(dialect)
     terms = _terms(sql, settings, features, fix)
     row_key = sql("row_key", cells=[sql("key_part", text=text) for text in sql.key_parts])
@@ -61,10 +68,19 @@ def _scores(sql: Draft, model: Name | Path, settings: dict[str, Any]) -> tuple[S
     if "labels" in settings:
         return _label_scores(sql, weights, **settings["labels"])
     if ensemble := settings.get("ensemble"):
-        scores = sql("ensemble_scores", model=weights, mix=sql(f"mix_{ensemble['mix']}"))
-    else:
-        scores = sql("scores", model=weights)
-    return scores, Sql("m.prediction")
+        mix = sql(f"mix_{ensemble['mix']}")
+        return sql("ensemble_scores", model=weights, mix=mix), Sql("m.prediction")
+    scores = _factor_scores(sql, weights) if "factors" in settings else sql("scores", model=weights)
+    if not (target := Target(**settings["target"])).is_number:
+        return scores, sql("of_log_odds")
+    return scores, sql("of_logarithm" if target.log else "of_number")
+
+
+def _factor_scores(sql: Draft, weights: Name | Sql) -> Sql:
+    names = {"array": "factors", "alias": "each_factor", "key": "place", "value": "factor"}
+    items = sql("vector_items", **{role: Sql(name) for role, name in names.items()})
+    model = sql("rows", table=weights)
+    return sql("factor_scores", model=model, no_factors=sql("no_factors"), items=items)
 
 
 def _label_scores(sql: Draft, weights: Name | Sql, task: str, names: list[str]) -> tuple[Sql, Sql]:
