@@ -24,7 +24,6 @@ from orchestrator.state import State
 from orchestrator.workspace import Workspace
 
 WORK_PER_SAVE = 20  # so saving takes a twentieth of the time at most
-_LEAST_SECONDS = 0.002  # that a save takes
 
 
 class Checkpoint:
@@ -32,7 +31,7 @@ class Checkpoint:
 
     def __init__(self, folder: Folder | None = None) -> None:
         self._folder, self._since = folder, time.monotonic()
-        self._identity = ""
+        self._identity, self._noting_seconds = "", 0.002
         self._packed: dict[str, list[Any]] = {}  # the first epoch's relations, by kind and place
         self._written: dict[str, Stored] = {}  # by relation
         self.note: dict[str, Any] = {"epoch": None, "members": {}}
@@ -113,15 +112,17 @@ class Checkpoint:
         work.pin([])
 
     def _is_due(self, seconds: float) -> bool:
-        return time.monotonic() - self._since >= WORK_PER_SAVE * (seconds + _LEAST_SECONDS)
+        return time.monotonic() - self._since >= WORK_PER_SAVE * (seconds + self._noting_seconds)
 
     def _note(self, **changes: Any) -> None:
         assert self._folder
+        began = time.monotonic()
         self._folder.write_note("progress", self.note | changes)
         self.note |= changes
         files = _having("stored", (self.note["epoch"] or {}).get("relations", {})).values()
         self._folder.remove_records(but=[*files, *self.note["members"].values()])
         self._since = time.monotonic()
+        self._noting_seconds = self._since - began
 
     @contextmanager
     def _saving(self) -> Iterator[Folder]:

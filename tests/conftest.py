@@ -98,6 +98,14 @@ def checkpoints_apart(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def own_places(tmp_path, monkeypatch):
+    """Checkpoints and the commands' temporary files are below `tmp_path`."""
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("HIVEMIX_CHECKPOINTS", str(tmp_path / "checkpoints"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+
+
 @pytest.fixture(scope="session")
 def java():
     if problem := cluster.missing():

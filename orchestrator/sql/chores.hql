@@ -17,6 +17,12 @@ DROP TABLE ${table};
 -- name: claim_folder
 CREATE TABLE ${table} (nothing INT);
 
+-- name: tables
+SHOW TABLES;
+
+-- name: tables_in
+SHOW TABLES IN ${database};
+
 -- name: properties
 SHOW TBLPROPERTIES ${table};
 

@@ -19,6 +19,8 @@ from pyhive.hive import connect
 import hivemix
 from hivemix import HivemixError
 from orchestrator.engines import open_engine
+from orchestrator.engines.hive import connection
+from tests.proxy import Proxy
 from tests.conftest import ENGINES
 from tests.databases import Hive, fresh_name
 from tests.samples import assert_same, weights_of
@@ -169,6 +171,16 @@ def test_mistakes_are_named(remote, clicks, model, options, message):
     options = {k: v.format(clicks) if isinstance(v, str) else v for k, v in options.items()}
     with pytest.raises(HivemixError, match=message):
         hivemix.train(**{"data": clicks, "engine": remote} | ROLES | options)
+
+
+def test_a_connection_that_falls_silent_is_an_error_in_time(server, monkeypatch):
+    monkeypatch.setattr(connection, "_SILENT_SECONDS", 1)
+    with Proxy(int(server.rpartition(":")[2])) as proxy:
+        with open_engine(f"hive://127.0.0.1:{proxy.port}?timeout=2") as engine:
+            engine.reach()
+            proxy.silent = True
+            with pytest.raises(HivemixError, match="the probe step failed: lost the connection"):
+                engine.submit("probe", ["SHOW TABLES"])
 
 
 def test_ctrl_c_cancels_the_query(url, database, clicks, tmp_path):
