@@ -31,7 +31,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial = target.with_name(f".hivemix_{new_run().id}_partial")
         try:
             mode = 0o600 if target.exists() else 0o666  # never more open than what it replaces
-            with open(partial, "xb", opener=lambda *how: os.open(*how, mode)) as out:
+            with os.fdopen(
+                os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
+            ) as out:
                 if target.exists():
                     partial.chmod(target.stat().st_mode)
                 yield out

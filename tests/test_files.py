@@ -93,7 +93,7 @@ def test_compressed_files_whole_and_cut_off(clean, tmp_path, suffix):
     assert_same(fitted(path, data), clean)
     first, second = (COMPRESSORS[suffix](half.encode()) for half in (CSV[:999], CSV[999:]))
     assert_same(fitted(path, first + second), clean)  # as pbzip2 and `cat` make them
-    cut = [data[:-20], data[:-1], data[:5], first + second[:2], first + second[:-1], b""]
+    cut = [data[:-20], data[:-1], data[:5], first + second[:2], first + second[:-1], b"", bytes(99)]
     for damaged in (*cut, first + b"?" + second[1:]):
         with pytest.raises(HivemixError, match=r"cannot read .*d\.csv"):
             fitted(path, damaged)
@@ -247,6 +247,7 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
         notes_in(path)
     assert notes_in(path, format="unquoted") == ['"big', "small", '5"']
     assert notes_in(path, format="csv") == ["big\t1\nsmall\t0\n5"]
+    assert notes_in(write_lines(path, ["y\tnote", '1\t"one', '"'])) == ["one\n"]
 
 
 def test_real_listings_with_their_quotes_bare(public_data, tmp_path):

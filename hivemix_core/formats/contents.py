@@ -121,11 +121,11 @@ def _plain_pieces(path: Path) -> Iterator[bytes]:
 
 
 def _xz_pieces(file: IO[bytes]) -> Iterator[bytes]:
-    packed = b""
+    packed = padding = b""
     while packed := packed or file.read(_PIECE_BYTES):
-        if not (packed := packed.lstrip(b"\0")):  # streams may be padded
+        if not (packed := packed.lstrip(padding)):
             continue
-        stream = lzma.LZMADecompressor()
+        stream, padding = lzma.LZMADecompressor(), b"\0"  # which may follow a stream
         while not stream.eof:
             if stream.needs_input and not (packed := packed or file.read(_PIECE_BYTES)):
                 raise EOFError("it is cut off.")

@@ -100,16 +100,12 @@ class DelimitedReader(Reader):
                 escape_char=dialect.escape or False,
                 newlines_in_values=dialect.quoted,
                 ignore_empty_lines=self.width > 1,
-                invalid_row_handler=lambda row: "error" if self._has_text(row.text) else "skip",
+                invalid_row_handler=lambda row: "error" if _has_text(row.text, dialect) else "skip",
             ),
             arrow_csv.ConvertOptions(
                 check_utf8=False, column_types=dict.fromkeys(names, pa.string())
             ),
         )
-
-    def _has_text(self, line: str) -> bool:
-        cells = self.dialect.split(io.StringIO(line, newline=""))
-        return bool("".join(itertools.chain(*cells)).strip(string.whitespace))
 
     def _tidy(self, table: pa.Table) -> pa.Table:
         table = table if self.keeps_empty_rows else _without_empty_rows(table)
@@ -137,6 +133,11 @@ class DelimitedReader(Reader):
                     f"{self.name}, line {line}: the row has {len(row)} fields where the {model} "
                     f"has {self.width}. Quote values that hold a {self.dialect.separator!r}."
                 )
+
+
+def _has_text(row: str, dialect: Dialect) -> bool:
+    cells = itertools.chain(*dialect.split(io.StringIO(row, newline="")))
+    return bool("".join(cells).strip(string.whitespace))
 
 
 def _without_final_breaks(body: pa.Buffer) -> pa.Buffer:

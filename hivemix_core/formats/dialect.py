@@ -88,7 +88,8 @@ def _dialects(head: list[str], given: str | None) -> Iterator[Dialect]:
                     (found,) = cursor.execute(query, [sample.name]).fetchall()
             except duckdb.Error:
                 continue
-            separator, quote, escape, has_header = given or found[0], *found[1:]
+            separator, quote, escape, has_header = found
+            separator = given or separator
             # Where the top has no quotes, later rows still may. Where it has stray ones, as a
             # dump from Hive can, they are text; but commas cannot do without quoting.
             unsure = quote != '"' and separator != ","
