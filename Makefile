@@ -9,7 +9,7 @@ sysconfig = $$($(BIN)/python -c "import sysconfig; print(sysconfig.$(1))")
 WITH_TORCH = PYTHONPATH="$(CURDIR):$(call sysconfig,get_path('platlib'))" \
 	LD_LIBRARY_PATH="$(CURDIR)/$(TORCH)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(TORCH)/bin/python
 
-.PHONY: demo test test-nets lint bench bench-stacking cluster-up cluster-down compose-tool clean
+.PHONY: demo test test-nets fuzz lint bench bench-stacking cluster-up cluster-down compose-tool clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
@@ -21,6 +21,11 @@ test: lint compose-tool test-nets
 
 test-nets: .venv/has-tools $(TORCH)/has-torch
 	$(WITH_TORCH) -m pytest --numprocesses 2 tests/nets
+
+# Each property test of a parser, on EXAMPLES new inputs, with every array access checked.
+fuzz: .venv/has-tools
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m hypothesis --hypothesis-profile long --timeout 0 tests/fuzz \
+		tests/test_parsers.py tests/test_wire.py tests/test_mhash.py tests/test_sgd_script.py $(ARGS)
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from typing import NoReturn
 
 from hivemix_core.errors import HivemixError
@@ -33,6 +34,7 @@ def _prepare() -> None:
     start_quickly()
     logging.disable()  # PySpark logs a traceback for each error that it goes on to raise
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    warnings.formatwarning = lambda message, *_, **__: f"hivemix: warning: {message}\n"
     sys.unraisablehook = _repeat_a_lost_interrupt
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

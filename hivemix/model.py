@@ -21,7 +21,7 @@ from hivemix_core.features.fixed import checked_fix
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Target
 from hivemix_core.features.terms import BIAS
-from hivemix_core.formats.files import is_urls
+from hivemix_core.formats.files import home_expanded, is_urls
 from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.source import Source
 from hivemix_core.jit import Array
@@ -285,7 +285,7 @@ def load(path: PathLike, *, engine: Any = None, conf: Conf = None) -> Model:
 
                 assert isinstance(on, SqlEngine)
                 return Model(*open_model_table(on, table))
-    model = _from_file(file := Path(path).expanduser())
+    model = _from_file(file := home_expanded(path))
     model._file = file.absolute()
     return model
 

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from hivemix_core.atomic import check_writable
 from hivemix_core.errors import HivemixError
-from hivemix_core.formats.files import FILE_SUFFIXES, find_files, is_paths, is_urls, listed_paths
+from hivemix_core.formats.files import (
+    FILE_SUFFIXES,
+    find_files,
+    home_expanded,
+    is_paths,
+    is_urls,
+    listed_paths,
+)
 from orchestrator.engines import open_engine
 from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
@@ -88,7 +95,7 @@ def output_for(
 
 
 def local_output(out: PathLike, *inputs: Any) -> Path:
-    path = Path(out).expanduser()
+    path = home_expanded(out)
     check_writable(path)
     _spare(path, _paths_among(inputs))
     return path

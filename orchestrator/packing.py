@@ -1,6 +1,7 @@
 """The start of every job: survey the rows, choose shards and owners, and pack."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -23,6 +24,8 @@ def survey(work: Workspace, dataset: Dataset, seed: int, **parameters: Any) -> P
     work.set("rows", [dataset.sample(seed)])
     with _placing_errors(dataset):
         (facts,) = work.run("survey", uses_up=["rows"], layout=dataset.layout, **parameters)
+    for doubt in facts["doubts"]:
+        warnings.warn(doubt, stacklevel=1)
     growth = dataset.rows / facts["rows"]
     # Features grow like a power of the rows (Heaps' law), or in step with them for unique ids.
     seen, seen_once = facts["features"], facts["features_seen_once"]

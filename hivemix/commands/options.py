@@ -37,7 +37,9 @@ Weight = Annotated[str | None, option("Outcome", "COL", "Row weights.")]
 Clicks = Annotated[str | None, option("Outcome", "COL", "Click counts, in place of --label.")]
 Impressions = Annotated[str | None, option("Outcome", "COL", "The showings behind --clicks.")]
 Where = Annotated[str | None, option("Reading", "SQL", "Use only rows that match, like 'day < 7'.")]
-Format = Annotated[str | None, option("Reading", "NAME", "csv, tsv, parquet, libsvm or vw.")]
+Format = Annotated[
+    str | None, option("Reading", "NAME", "csv, tsv, unquoted, parquet, libsvm, vw.")
+]
 Separator = Annotated[
     str | None,
     option("Reading", "CHAR", r"Between fields, like ';' or '\x01'.", callback=_unescaped),

@@ -12,7 +12,7 @@ from hivemix.stacking.fitting import Fitting
 from hivemix.stacking.inputs import Layout, Test, read_test, read_training
 from hivemix.stacking.model_names import Models, matched, named
 from hivemix_core.errors import HivemixError
-from hivemix_core.formats.files import is_paths, listed_paths
+from hivemix_core.formats.files import home_expanded, is_paths, listed_paths
 from hivemix_core.formats.output import check_output_name, write_table
 from hivemix_core.formats.source import Source
 from hivemix_core.stacking.blend import Blend, check_torch
@@ -38,7 +38,7 @@ class Stacker:
 
     def save(self, path: PathLike) -> None:
         settings = {"layout": asdict(self._layout), "summary": self.summary}
-        write_blend(Path(path).expanduser(), self._blend, settings)
+        write_blend(home_expanded(path), self._blend, settings)
 
     def _read(self, models: Models, reading: dict[str, Any]) -> Test:
         check_torch(self._blend.members)
@@ -111,7 +111,7 @@ def stack(
 
 def load_stacker(path: PathLike) -> Stacker:
     """Open what `Stacker.save` or `hivemix stack --save` wrote."""
-    blend, settings = read_blend(Path(path).expanduser())
+    blend, settings = read_blend(home_expanded(path))
     return Stacker(blend, Layout(**settings["layout"]), settings["summary"])
 
 

@@ -14,6 +14,7 @@ from hivemix_core import __version__
 from hivemix_core.atomic import replacing
 from hivemix_core.damage import refusing_damage
 from hivemix_core.errors import HivemixError
+from hivemix_core.formats.contents import mapped
 from hivemix_core.jit import Array
 from hivemix_core.stacking.blend import Blend
 from hivemix_core.stacking.tasks import TASKS, Parameters
@@ -45,7 +46,7 @@ def write_blend(path: Path, blend: Blend, settings: dict[str, Any]) -> None:
 
 def read_blend(path: Path) -> tuple[Blend, dict[str, Any]]:
     with refusing_damage(path, "stacker"):
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(pa.BufferReader(mapped(path)), page_checksum_verification=True) as file:
             header = _header_of(file.metadata.metadata or {}, path)
             rows, body = file.read().to_pylist(), header["body"]
         if header["checksum"] != _checksum(body, rows):

@@ -11,6 +11,7 @@ from hivemix_core.errors import BadValueError, HivemixError
 from hivemix_core.features.amounts import AmountReader, evident_amounts
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.cells import Cells
+from hivemix_core.features.doubts import doubts
 from hivemix_core.features.examples import ExampleReader, naming_rows
 from hivemix_core.features.feature_arrays import array_type
 from hivemix_core.features.inference import infer_recipe, namespace_recipe
@@ -67,6 +68,7 @@ def survey(
         recipe=chosen.to_plain(),
         target=wanted and wanted.to_plain(),
         labels=reader.outcomes.count() if isinstance(reader.outcomes, LabelReader) else 0,
+        doubts=doubts(table, layout, chosen),
         rows=len(table),
         terms=len(block.ids),
         features=len(occurrences),
