@@ -156,12 +156,13 @@ def test_work_files_are_private_and_have_no_name(tmp_path, monkeypatch):
     def note_mode(out):
         modes.append(stat.S_IMODE(os.fstat(out.fileno()).st_mode))
         out.write(b"secret")
+        names.append(len([*tmp_path.iterdir()]))
 
-    modes, before = [], os.umask(0)
+    modes, names, before = [], [], os.umask(0)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     try:
         assert contents.mapped_copy(note_mode).to_pybytes() == b"secret"
-        assert not list(tmp_path.iterdir())
+        assert names == [0]
         (tmp_path / "model").touch(0o600)
         with replacing(tmp_path / "model") as out:
             note_mode(out)

@@ -36,10 +36,16 @@ def contents_of(path: Path) -> pa.Buffer:
 def mapped_copy(write: Callable[[Any], object]) -> pa.Buffer:
     """What `write` writes, in a private file that has no name and goes when the buffer does."""
     out: IO[bytes]
-    with tempfile.NamedTemporaryFile(prefix="hivemix-") as out:
+    with tempfile.TemporaryFile(prefix="hivemix-") as out:
         write(out)
-        out.flush()
-        return mapped(Path(out.name))
+        return mapped(path_to(out))
+
+
+def path_to(file: IO[Any]) -> Path:
+    """For libraries that take only paths. A file with no name is gone even after kill -9."""
+    file.flush()
+    file.seek(0)
+    return Path(f"/dev/fd/{file.fileno()}")
 
 
 def line_chunks(name: str, data: pa.Buffer) -> Iterator[tuple[int, int]]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from hivemix_core import limits
+from hivemix_core.formats.contents import path_to
 from hivemix_core.formats.source import Needs, folded, position_in_name
 
 _LONGEST_PREAMBLE = 100  # rows above the header
@@ -78,14 +79,13 @@ def _dialects(head: list[str], given: str | None) -> Iterator[Dialect]:
         quotes = itertools.accumulate(line.count('"') for line in lines)
         whole = max((i + 1 for i, count in enumerate(quotes) if count % 2 == 0), default=0)
         lines = lines[:whole] if whole > len(lines) / 2 else lines
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="hivemix-") as sample:
+    with tempfile.TemporaryFile("w", encoding="utf-8", prefix="hivemix-") as sample:
         sample.write("\n".join(lines) + "\n")
-        sample.flush()
         for lenient in ("", ", ignore_errors = true") if lines else ():
             query = f"SELECT Delimiter, Quote, Escape, HasHeader FROM sniff_csv(?{lenient})"
             try:
                 with _sniffer().cursor() as cursor:
-                    (found,) = cursor.execute(query, [sample.name]).fetchall()
+                    (found,) = cursor.execute(query, [str(path_to(sample))]).fetchall()
             except duckdb.Error:
                 continue
             separator, quote, escape, has_header = found
