@@ -131,7 +131,7 @@ def _xz_pieces(file: IO[bytes]) -> Iterator[bytes]:
     while packed := packed or file.read(_PIECE_BYTES):
         if not (packed := packed.lstrip(padding)):
             continue
-        stream, padding = lzma.LZMADecompressor(), b"\0"  # which may follow a stream
+        stream, padding = lzma.LZMADecompressor(lzma.FORMAT_XZ), b"\0"  # may follow a stream
         while not stream.eof:
             if stream.needs_input and not (packed := packed or file.read(_PIECE_BYTES)):
                 raise EOFError("it is cut off.")
