@@ -36,10 +36,16 @@ def contents_of(path: Path) -> pa.Buffer:
 def mapped_copy(write: Callable[[Any], object]) -> pa.Buffer:
     """What `write` writes, in a private file that has no name and goes when the buffer does."""
     out: IO[bytes]
-    with tempfile.NamedTemporaryFile(prefix="hivemix-") as out:
+    with tempfile.TemporaryFile(prefix="hivemix-") as out:
         write(out)
-        out.flush()
-        return mapped(Path(out.name))
+        return mapped(path_to(out))
+
+
+def path_to(file: IO[Any]) -> Path:
+    """For libraries that take only paths. A file with no name is gone even after kill -9."""
+    file.flush()
+    file.seek(0)
+    return Path(f"/dev/fd/{file.fileno()}")
 
 
 def line_chunks(name: str, data: pa.Buffer) -> Iterator[tuple[int, int]]:
@@ -121,11 +127,11 @@ def _plain_pieces(path: Path) -> Iterator[bytes]:
 
 
 def _xz_pieces(file: IO[bytes]) -> Iterator[bytes]:
-    packed = b""
+    packed = padding = b""
     while packed := packed or file.read(_PIECE_BYTES):
-        if not (packed := packed.lstrip(b"\0")):  # streams may be padded
+        if not (packed := packed.lstrip(padding)):
             continue
-        stream = lzma.LZMADecompressor()
+        stream, padding = lzma.LZMADecompressor(lzma.FORMAT_XZ), b"\0"  # may follow a stream
         while not stream.eof:
             if stream.needs_input and not (packed := packed or file.read(_PIECE_BYTES)):
                 raise EOFError("it is cut off.")
