@@ -14,12 +14,13 @@ from hivemix_core.jit import Array
 
 STRENGTHS = np.linspace(0, 1.5, 16).tolist()
 FIRST_RATE = 1.2
-_FIRST_PENALTY, _STEERING = 0.4, 0.4
+_FIRST_PENALTY, _STEERING = 0.4, 0.3
+_PENALTIES = (0.1, 0.8)  # near 1, a penalty would outweigh all that noise alone can teach
 _COOLING = 0.78  # of the rate, after a pass that gains little
 _GREAT_GAIN = 0.03  # of the loss; noise is then not what holds the machine back
-_LEAST_PASSES, _PATIENCE, _WORTH_A_PASS = 6, 2, 0.015  # of all the gain so far
+_LEAST_PASSES, _PATIENCE, _WORTH_A_PASS = 7, 3, 0.015  # of all the gain so far
 _UNJUDGED_PENALTY = 0.7
-_LAST_PASSES = 2
+_LAST_PASSES = 3
 
 
 @dataclass
@@ -50,7 +51,7 @@ class Schedule:
             self.strength = strength
         if loss > min(self.losses) * (1 - _GREAT_GAIN):
             self.rate *= _COOLING
-        self.penalty /= max(strength, 0.5) ** _STEERING
+        self.penalty = float(np.clip(self.penalty / max(strength, 0.5) ** _STEERING, *_PENALTIES))
         self.losses.append(loss)
 
     def has_levelled(self) -> bool:

@@ -42,7 +42,7 @@ from hivemix_core.learners.passes import Masses
 
 # A feature's steps shrink, and its penalty grows, as these powers of its mass.
 _STEP_POWER, _PENALTY_POWER = 0.6, 0.25
-_WEIGHT_RATE = 0.07  # beside the factors' rate: the linear model is already fitted
+_WEIGHT_RATE = 0.04  # beside the factors' rate: the linear model is already fitted
 _FIRST_SIZE = 0.5
 _WEIGHT, _FACTOR_STEP, _DECAY, _WEIGHT_STEP, _SLOTS = range(5)  # what a feature has beside factors
 
