@@ -53,7 +53,9 @@ def write_lines(path: Path, *parts: Any) -> None:
 def write_libsvm(path: Path, x: Any, y: Any) -> None:
     """Several times as fast as scikit-learn's writer."""
     columns = pa.array([f"{i}:" for i in range(x.shape[1])]).take(x.indices)
-    values = pa.array([f"{i / 1000:g}" for i in range(1001)]).take((x.data * 1000 + 0.5).astype("i2"))
+    values = pa.array([f"{i / 1000:g}" for i in range(1001)]).take(
+        (x.data * 1000 + 0.5).astype("i2")
+    )
     terms = pa.ListArray.from_arrays(x.indptr, pc.binary_join_element_wise(columns, values, ""))
     write_lines(path, pa.array(y).cast(pa.string()), pc.binary_join(terms, " "))
 

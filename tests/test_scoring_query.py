@@ -18,7 +18,8 @@ from orchestrator.sql.names import Name
 from orchestrator.sql.quoting import quote
 from tests.databases import DuckDB, open_database
 from tests.ensembles import ensemble_like
-from tests.samples import assert_same, base_rows, write_lines
+from tests.factor_samples import ratings
+from tests.samples import assert_same, base_rows, listings, write_lines
 
 AWKWARD = ["it's", 'a "b"', "c\\d", "e;f", "${env:HOME}", "--", "\t\n\r\a\x01", "日本😀", "%s", "`"]
 
@@ -217,6 +218,53 @@ def test_ties_and_even_chances_vote_as_in_predict(tmp_path, biases):
     ensemble = {"ensemble": {"models": count, "mix": "vote"}}
     model = hivemix.Model(pa.table(weights), settings | ensemble)
     assert_same(scored(DuckDB(tmp_path), model, rows), model.predict(rows))
+
+
+def with_random_factors(model, rank=3):
+    """A third of the features get none."""
+    random, count = np.random.default_rng(1), len(model.weights)
+    factors = pa.array(
+        random.normal(0, 0.3, (count, rank)).tolist(),
+        pa.list_(pa.float32()),
+        mask=np.arange(count) % 3 == 0,
+    )
+    settings = model.settings | {"factors": {"rank": rank}}
+    return hivemix.Model(model.weights.append_column("factors", factors), settings)
+
+
+def test_a_factorization_machine_with_repeated_rows_and_features(database):
+    random = np.random.default_rng(0)
+    tags = [["a", "b:2"], ["a", "c", "a:0.5"], ["d:-1", "b", "e"], []]
+    rows = {"site": random.choice(AWKWARD, 60), "price": random.random(60), "tags": tags * 15}
+    model = with_random_factors(with_random_weights(rows, cross="site,tags"))
+    odd = pa.table({"site": ["new", "%s"], "price": [None, 1.0], "tags": [["z"], ["a:word"]]})
+    rows = pa.concat_tables([pa.table(rows)[:5], pa.table(rows)[:2], pa.table(rows), odd])
+    *found, refused = scored(database, model, rows)
+    assert_same(found, model.predict(rows[:-1]))
+    assert np.isnan(refused)
+
+
+@pytest.mark.parametrize("learner", ["ridge", "fm"])
+@pytest.mark.parametrize("log", [False, True])
+def test_a_number_is_predicted_as_it_is_or_from_its_logarithm(tmp_path, learner, log):
+    rows = ratings(300)[["user", "item", "rating"]]
+    model = hivemix.train(rows, "rating", task="regression", log_target=log, learner=learner)
+    found = scored(DuckDB(tmp_path), model, rows)
+    np.testing.assert_allclose(found, model.predict(rows), rtol=1e-6)
+    assert found.mean() == pytest.approx(rows.rating.mean(), rel=0.05)
+
+
+def test_a_prediction_from_a_negative_logarithm_is_0(database):
+    rows = {"site": ["a", "b"], "y": [1.5, 20.0]}
+    settings = hivemix.train(rows, "y", log_target=True).settings
+    weights = pa.table({"feature": ["(bias)", "site#a"], "weight": [1.0, -3.0]})
+    assert_same(scored(database, hivemix.Model(weights, settings), rows), [0, np.e - 1])
+
+
+def test_a_model_of_text_has_no_query():
+    model = hivemix.train(listings(50), "price", text="title", log_target=True)
+    with pytest.raises(HivemixError, match="splits 'title' into words"):
+        model.sql("t", weights="m")
 
 
 def test_kdd12(database, public_data):

@@ -61,7 +61,7 @@ def fit_folds(work: Workspace, state: State, folds: int, fitted: int) -> Iterato
     if not (strength := state.own["strength"]):
         return
     machines.join_teams(work, state, fitted, "weights", rows=True)
-    work.drop("weights", "machines")
+    work.set("machines", [])
     machines.start(work, state, fitted)
     for number, step in enumerate([*state.own["steps"], None]):
         work.sweep()
@@ -119,6 +119,7 @@ def _begin_factors(work: Workspace, state: State) -> None:
     if own["folds"]:
         own["judged_mass"] = hold_out(work, state, own["folds"]).mass
         machines.join_teams(work, state, own["folds"], "search weights", rows=True)
+        work.set("search weights", [])
     else:
         machines.join_teams(work, state, 0, "weights", rows=True)
     machines.start(work, state, own["folds"] or 1)
@@ -174,6 +175,8 @@ def _use_all_rows(work: Workspace, state: State) -> None:
     machines.mix(work, state)
     state.record("factors", fitted / state.packed.mass)
     state.done = not state.own["left"]
+    if state.validation["kind"] == "training":
+        state.validation["logloss"] = state.last_loss
 
 
 def _first_rate(state: State) -> float:
