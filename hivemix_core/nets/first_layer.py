@@ -9,8 +9,7 @@ from hivemix_core.features.block import Block
 from hivemix_core.nets.batches import transposed
 
 _MEMORY = 0.999  # Adam's second beta
-_PRIOR_ROWS = 2.0
-_RATE_FACTOR = 3.0  # makes up for what the prior takes from the steps of all but common features
+_PRIOR_ROWS = 0.5
 
 
 def bag_sums(bags: Block, table: Tensor) -> Tensor:
@@ -23,12 +22,12 @@ def bag_sums(bags: Block, table: Tensor) -> Tensor:
 class RowAdam:
     """Adam with no momentum and one second moment for each row, so untouched rows stay as they are.
 
-    Each second moment also counts a prior: that of a feature found in `_PRIOR_ROWS` rows of every
+    Each second moment also counts a prior: that of a feature found in one row of every other
     batch. Without it a rare feature takes the longest steps, and learns its few rows by heart.
     """
 
     def __init__(self, table: Tensor, learning_rate: float) -> None:
-        self._table, self._rate = table, learning_rate * _RATE_FACTOR
+        self._table, self._rate = table, learning_rate
         self._squares, self._prior = table.new_zeros(len(table)), table.new_zeros(())
         self._terms = 0.0  # in each of those decaying sums
         self._scratch = np.zeros(len(table), np.uint32)

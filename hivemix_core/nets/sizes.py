@@ -41,7 +41,7 @@ def sizes_for(
         return 16 * round(small * (full / small) ** growth / 16)
 
     most_words = [min(max(round(4 * length), 32), 512) for length in text_lengths]
-    batch_size = min(max(rows // 64, 16), width(128, 2048))
+    batch_size = min(max(rows // 64, 16), width(128, 1024))
     if kind != "mlp":
         words = sum(map(min, text_lengths, most_words))
         batch_size = min(batch_size, math.ceil(_BATCH_WORDS / max(words, 1)))
