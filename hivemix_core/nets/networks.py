@@ -15,7 +15,6 @@ from hivemix_core.nets.sizes import Sizes
 TABLE = "by_feature.table"
 _CATEGORY_UNITS = 32
 _FIRST_SPREAD = 1e-3  # a rare feature keeps its first weights as noise
-_HEAD_GAIN = 0.3
 
 
 class Net(nn.Module):
@@ -35,7 +34,6 @@ class Net(nn.Module):
                 nn.init.kaiming_uniform_(weights, generator=random)
             else:
                 nn.init.zeros_(weights)
-        self.head.weight.data *= _HEAD_GAIN
         nn.init.constant_(self.head.bias, margin)
 
     def tensors(self) -> dict[str, Tensor]:

@@ -46,7 +46,7 @@ def sizes_for(
         words = sum(map(min, text_lengths, most_words))
         batch_size = min(batch_size, math.ceil(_BATCH_WORDS / max(words, 1)))
     sizes = Sizes(
-        layers=[width(64, 192), 64, 64],
+        layers=[width(64, 192) if kind == "mlp" else 192, 64, 64],
         embedding=32,
         filters=width(64, 512),
         filter_width=5,
