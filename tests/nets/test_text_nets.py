@@ -1,4 +1,4 @@
-"""The `mlp`, `cnn` and `gru` learners, on arrays. torch is imported late, since it may be absent."""
+"""The `mlp`, `cnn` and `gru` learners, on arrays. torch may be absent, so it is imported late."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -245,7 +245,7 @@ def test_huge_values_are_learned_like_any_others():
 
 
 def test_diverging_is_an_error_with_a_remedy():
-    with pytest.raises(HivemixError, match="diverged .* --learning-rate below 100"):
+    with pytest.raises(HivemixError, match=r"diverged .* --learning-rate below 100"):
         Trained("mlp", *listings(100), given={"learning_rate": 100.0})
 
 
