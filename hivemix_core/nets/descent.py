@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -54,43 +54,65 @@ class Job:
         return math.log(rate / (1 - rate))
 
 
+@dataclass
+class Position:
+    """How far a descent has come. With its `moving` tensors, this is all that changes."""
+
+    steps: int = 0
+    rounds: int = 0
+    loss: float = 0.0  # these two are sums over the epoch so far
+    weight: float = 0.0
+    history: list[float] = field(default_factory=list)  # mean loss by epoch
+
+
 class Descent:
     """Its result is a running mean of the weights, which is steadier than the last of them."""
 
     def __init__(self, job: Job, rows: Array) -> None:
-        self._job, self._rows, self._random = job, rows, np.random.default_rng(job.seed)
+        self._job, self._rows, self.at = job, rows, Position()
         self._scales = feature_scales(job.block, rows, len(job.text_column))
         table = job.targets.new_empty(len(self._scales), job.sizes.table_width(job.kind))
         self._net = new_net(job.kind, job.sizes, table)
-        random = torch.Generator(table.device).manual_seed(int(self._random.integers(1 << 62)))
-        self._net.begin(job.constant_margin(rows), random)
+        self._net.begin(
+            job.constant_margin(rows), torch.Generator(table.device).manual_seed(job.seed)
+        )
         self._mean = copy.deepcopy(self._net)
         self._batcher = Batcher(job.block, self._scales, job.text_column, self._net.most_words)
         self._first = RowAdam(table, job.sizes.learning_rate)
         self._rest = _Adam(list(self._net.parameters()), job.sizes.learning_rate)
-        self.steps = self._rounds = 0
-        self.history: list[float] = []  # mean loss by epoch
+        self._batches = math.ceil(len(rows) / job.sizes.batch_size)
+        self._rounds = min(_ROUNDS, self._batches)
 
-    def rounds(self, epochs: float) -> Iterator[float]:
-        """Train, pausing a few times in an epoch to yield how many epochs are done."""
-        batches = math.ceil(len(self._rows) / self._job.sizes.batch_size)
-        for epoch in range(math.ceil(epochs)):
-            shuffled = np.array_split(self._random.permutation(self._rows), batches)
-            rounds, loss, weight = min(_ROUNDS, batches), 0.0, 0.0
-            for done in range(1, rounds + 1):
-                part = shuffled[batches * (done - 1) // rounds : batches * done // rounds]
-                loss += float(sum(map(self._step, part)))
-                weight += float(self._job.weights[np.concatenate(part)].sum())
-                if not loss < _DIVERGED_LOSS * len(self._job.weights):
-                    raise HivemixError(
-                        f"The {self._job.kind} diverged in epoch {epoch + 1}. Give a "
-                        f"--learning-rate below {self._job.sizes.learning_rate:g}."
-                    )
-                self.history[epoch:] = [loss / (weight or 1)]
-                self._update_mean()
-                yield epoch + done / rounds
-                if epoch + done / rounds >= epochs:
-                    return
+    @property
+    def epochs(self) -> float:
+        return self.at.rounds / self._rounds
+
+    def moving(self) -> list[Tensor]:
+        nets = (values for net in (self._net, self._mean) for values in net.tensors().values())
+        return [*nets, *self._first.moments, *self._rest.moments]
+
+    def round(self) -> None:
+        """Train for a part of an epoch. What is random follows from the seed and the position."""
+        job, at = self._job, self.at
+        epoch, done = divmod(at.rounds, self._rounds)
+        random = np.random.default_rng([job.seed, epoch + 1])
+        batches = np.array_split(random.permutation(self._rows), self._batches)
+        seeds = random.integers(1 << 62, size=self._batches).tolist()
+        part = slice(*(self._batches * each // self._rounds for each in (done, done + 1)))
+        if not done:
+            at.loss = at.weight = 0.0
+        at.loss += float(sum(map(self._step, batches[part], seeds[part])))
+        at.weight += float(job.weights[np.concatenate(batches[part])].sum())
+        if not at.loss < _DIVERGED_LOSS * len(job.weights):
+            raise HivemixError(
+                f"the {job.kind} diverged in epoch {epoch + 1}. "
+                f"Give a --learning-rate below {job.sizes.learning_rate:g}."
+            )
+        at.history[epoch:] = [at.loss / (at.weight or 1)]
+        latest = self._net.tensors()
+        for name, mean in self._mean.tensors().items():
+            mean.lerp_(latest[name], _RECENCY / (at.rounds + _RECENCY))
+        at.rounds += 1
 
     def losses(self, rows: Array) -> Tensor:
         margins = []
@@ -105,8 +127,8 @@ class Descent:
         table = arrays.pop(TABLE) * self._scales[:, None]
         return {TABLE: table} | {name: array.copy() for name, array in arrays.items()}
 
-    def _step(self, rows: Array) -> Tensor:
-        job, seed = self._job, int(self._random.integers(1 << 62))
+    def _step(self, rows: Array, seed: int) -> Tensor:
+        job = self._job
         bags, lengths = self._batcher.batch(rows, job.sizes.dropout, seed)
         sums = bag_sums(bags, self._net.table).requires_grad_()
         loss = job.losses(self._net(sums, lengths), rows).sum()
@@ -114,15 +136,9 @@ class Descent:
         first, *rest = torch.autograd.grad(loss / len(rows), inputs, materialize_grads=True)
         self._first.step(bags, first, len(rows))
         self._rest.step(rest)
-        self.steps += 1
+        self.at.steps += 1
         job.each_step()
         return loss.detach()
-
-    def _update_mean(self) -> None:
-        share, latest = _RECENCY / (self._rounds + _RECENCY), self._net.tensors()
-        for name, mean in self._mean.tensors().items():
-            mean.lerp_(latest[name], share)
-        self._rounds += 1
 
 
 class _Adam:
@@ -132,6 +148,7 @@ class _Adam:
         self.parameters, self._learning_rate = parameters, learning_rate
         self._means, self._squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
         self._steps = [weights.new_zeros(()) for weights in parameters]
+        self.moments = [*self._means, *self._squares, *self._steps]
 
     @torch.no_grad()
     def step(self, gradients: list[Tensor]) -> None:

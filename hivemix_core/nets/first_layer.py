@@ -28,8 +28,8 @@ class RowAdam:
 
     def __init__(self, table: Tensor, learning_rate: float) -> None:
         self._table, self._rate = table, learning_rate
-        self._squares, self._prior = table.new_zeros(len(table)), table.new_zeros(())
-        self._terms = 0.0  # in each of those decaying sums
+        # Two decaying sums of squares, and the number of terms in each.
+        self.moments = table.new_zeros(len(table)), table.new_zeros(()), table.new_zeros(())
         self._scratch = np.zeros(len(table), np.uint32)
 
     def step(self, bags: Block, gradient: Tensor, rows: int) -> None:
@@ -37,9 +37,10 @@ class RowAdam:
         features, by_feature = transposed(bags, self._scratch)
         touched = torch.from_numpy(features.astype(np.int64)).to(gradient.device)
         change = bag_sums(by_feature, gradient)
-        self._terms = _MEMORY * self._terms + gradient.shape[1]
-        self._prior.mul_(_MEMORY).add_(gradient.square().sum(), alpha=_PRIOR_ROWS / rows)
-        self._squares.mul_(_MEMORY).index_add_(0, touched, change.norm(dim=1).square_())
-        spread = ((self._squares[touched] + self._prior) / self._terms).sqrt_()
+        squares, prior, terms = (moment.mul_(_MEMORY) for moment in self.moments)
+        terms += gradient.shape[1]
+        prior.add_(gradient.square().sum(), alpha=_PRIOR_ROWS / rows)
+        squares.index_add_(0, touched, change.norm(dim=1).square_())
+        spread = ((squares[touched] + prior) / terms).sqrt_()
         change *= (-self._rate / (spread + 1e-12))[:, None]
         self._table.index_add_(0, touched, change)

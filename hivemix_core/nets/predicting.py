@@ -11,7 +11,7 @@ from hivemix_core.jit import Array
 from hivemix_core.nets.batches import Batcher
 from hivemix_core.nets.first_layer import bag_sums
 from hivemix_core.nets.networks import TABLE, Net, new_net
-from hivemix_core.nets.runtime import best_device, torch_threads
+from hivemix_core.nets.runtime import tensor_of, torch_threads
 from hivemix_core.nets.sizes import Sizes
 
 _BATCH_ROWS, _BATCH_WORDS = 2048, 1 << 17
@@ -28,10 +28,7 @@ def net_margins(
 ) -> Array:
     """Log odds, or the scaled target. `by_feature.` tensors have a row for each id of `block`."""
     with torch_threads(threads):
-        loaded = {
-            name: torch.from_numpy(np.require(array, np.float32, ["C", "W"])).to(best_device())
-            for name, array in tensors.items()
-        }
+        loaded = {name: tensor_of(np.asarray(a, np.float32)) for name, a in tensors.items()}
         net = new_net(kind, sizes, loaded.pop(TABLE))
         net.load_state_dict(loaded)
         learned = np.asarray(tensors[TABLE].any(axis=1))  # other words are not even read

@@ -3,11 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
+from torch import Tensor
+
+from hivemix_core.jit import Array
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def tensor_of(array: Array) -> Tensor:
+    """On a GPU if there is one. Otherwise it shares the array, unless that is read-only."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(device)
 
 
 @contextmanager

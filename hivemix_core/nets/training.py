@@ -1,24 +1,36 @@
 """Training a net on a block of rows, for as long as rows that are held out gain by it."""
 
+import copy
 import math
 from collections.abc import Callable
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.block import Block
 from hivemix_core.jit import Array
-from hivemix_core.nets.descent import Descent, Job
-from hivemix_core.nets.runtime import best_device, torch_threads
+from hivemix_core.nets.descent import Descent, Job, Position
+from hivemix_core.nets.runtime import tensor_of, torch_threads
 from hivemix_core.nets.sizes import Sizes
 
 _PLENTY_OF_ROWS = 50_000  # with fewer, a second net learns from the held rows too
 _MOST_HELD_ROWS = 20_000
 _PATIENCE_STEPS = 50
+_LEAST_GAIN = 1e-3  # as a share of all that has been gained
+_MOST_EPOCHS, _MOST_VISITS = 300, 3_000_000  # to rows, but 3 epochs are always allowed
 
-Trained = tuple[dict[str, Array], dict[str, Any]]
+
+class Trained(NamedTuple):
+    """`facts` is JSON: `history`, and `held_loss` if rows were held out.
+
+    If it has `paused`, then this is a snapshot to go on from, and no net to score with.
+    """
+
+    tensors: dict[str, Array]
+    facts: dict[str, Any]
 
 
 def train_net(
@@ -33,55 +45,107 @@ def train_net(
     seed: int,
     threads: int,
     each_step: Callable[[], None],
+    should_pause: Callable[[], bool] = lambda: False,
+    paused: Trained | None = None,
 ) -> Trained:
-    """The net's tensors by name, and its `history` and `held_loss`.
+    """A row's weight is the sum of its two masses, and its target is the share of `positives`.
 
-    A row's weight is the sum of its two masses, and its target is the share of `positives`.
     `text_column` gives each feature's text column, or -1. `each_step` may raise to cancel.
+    `should_pause` is asked a few times in an epoch. The net does not depend on where it paused.
     """
     weights = positives.astype(np.float64) + negatives
     rows = np.flatnonzero(weights > 0)
     if not len(rows):
-        raise HivemixError("No row has a weight above 0, so there is nothing to learn from.")
+        raise HivemixError("no row has a weight above 0, so there is nothing to learn from.")
     with torch_threads(threads):
         goals = np.zeros((2, len(weights)), np.float32)
         goals[:, rows] = positives[rows] / weights[rows], weights[rows] / weights[rows].mean()
-        targets, shares = torch.from_numpy(goals).to(best_device())
+        targets, shares = tensor_of(goals)
         job = Job(kind, sizes, block, text_column, targets, shares, regression, seed, each_step)
-        if sizes.epochs is not None or len(rows) == 1:
-            return _train_for(job, rows, sizes.epochs or 0)
-        plenty = len(rows) >= _PLENTY_OF_ROWS
-        count = min(len(rows) // 25, _MOST_HELD_ROWS) if plenty else math.ceil(len(rows) / 5)
-        held, rest = np.split(np.random.default_rng([seed, 1]).permutation(rows), [count])
-        (tensors, facts), epochs = _train_until_no_gain(job, np.sort(rest), np.sort(held))
-        if plenty:
-            return tensors, facts
-        tensors, again = _train_for(job, rows, epochs)
-        return tensors, facts | again
+        training = _Training(job, rows, paused)
+        while not training.done:
+            training.round()
+            if should_pause() and not training.done:
+                return training.snapshot()
+        return training.result()
 
 
-def _train_for(job: Job, rows: Array, epochs: float) -> Trained:
-    descent = Descent(job, rows)
-    for _ in descent.rounds(epochs):
-        pass
-    return descent.tensors(), {"history": descent.history}
+@dataclass
+class _Search:
+    """What the held rows have shown."""
+
+    epochs: float | None  # for a net that learns from all rows, once that is known
+    facts: dict[str, Any] = field(default_factory=dict)  # these are of the best net so far
+    best_gain: float = 0.0
+    best_epochs: float = 0.0
+    best_steps: int = 0
 
 
-def _train_until_no_gain(job: Job, rows: Array, held: Array) -> tuple[Trained, float]:
-    """The net as it was at its best, and after how many epochs that was."""
-    descent, weight = Descent(job, rows), float(job.weights[held].sum()) or 1.0
-    untrained = descent.losses(held)
-    best = descent.tensors(), {"history": [], "held_loss": float(untrained.sum()) / weight}
-    best_gain, best_epochs, best_steps = 0.0, 0.0, 0
-    for epochs in descent.rounds(min(max(3_000_000 // len(rows), 3), 300)):
-        losses = descent.losses(held)
-        gains = untrained - losses  # less their standard error, or a few rows could gain by luck
-        gain = float(gains.mean() - gains.std(correction=0) / math.sqrt(len(held)))
-        if gain > best_gain:
-            facts = {"history": descent.history.copy(), "held_loss": float(losses.sum()) / weight}
-            best = descent.tensors(), facts
-            best_gain, best_epochs, best_steps = gain, epochs, descent.steps
-        waited = epochs - best_epochs >= max(0.5, best_epochs / 4)
-        if waited and descent.steps - best_steps >= _PATIENCE_STEPS:
-            break
-    return best, best_epochs
+class _Training:
+    def __init__(self, job: Job, rows: Array, paused: Trained | None) -> None:
+        self._job, self._rows = job, rows
+        self._plenty = len(rows) >= _PLENTY_OF_ROWS
+        count = min(len(rows) // 25, _MOST_HELD_ROWS) if self._plenty else math.ceil(len(rows) / 5)
+        shuffled = np.random.default_rng([job.seed, 0]).permutation(rows)
+        self._held, rest = np.sort(shuffled[:count]), np.sort(shuffled[count:])
+        self._search = _Search(job.sizes.epochs or (None if len(rest) else 0))
+        if paused:
+            self._search = _Search(**paused.facts["paused"]["search"])
+        self._descent = Descent(job, rest if self._search.epochs is None else rows)
+        self._best: dict[str, Array] = {}
+        self.done = self._search.epochs == 0
+        if self._search.epochs is None:
+            self._untrained = self._descent.losses(self._held)
+        if paused:
+            self._restore(paused)
+        elif self._search.epochs is None:
+            self._keep(self._untrained)
+
+    def round(self) -> None:
+        self._descent.round()
+        search = self._search
+        if search.epochs is not None:
+            self.done = self._descent.epochs >= search.epochs
+        elif not self._may_gain():
+            self.done = self._plenty or not search.best_epochs
+            if not self._plenty:
+                search.epochs, self._descent = search.best_epochs, Descent(self._job, self._rows)
+
+    def result(self) -> Trained:
+        if self._search.epochs is None:
+            return Trained(self._best, self._search.facts)
+        facts = self._search.facts | {"history": self._descent.at.history}
+        return Trained(self._descent.tensors(), facts)
+
+    def snapshot(self) -> Trained:
+        moving = {f"{i}": values.cpu().numpy() for i, values in enumerate(self._descent.moving())}
+        paused = {"search": asdict(self._search), "at": asdict(self._descent.at)}
+        return Trained(moving | self._best, {"history": self._descent.at.history, "paused": paused})
+
+    def _restore(self, paused: Trained) -> None:
+        self._best = dict(paused.tensors)
+        for i, values in enumerate(self._descent.moving()):
+            values.copy_(tensor_of(self._best.pop(f"{i}")))
+        self._descent.at = Position(**copy.deepcopy(paused.facts["paused"]["at"]))
+
+    def _may_gain(self) -> bool:
+        """Judge the net on the held rows, and say whether to go on."""
+        descent, search = self._descent, self._search
+        losses = descent.losses(self._held)
+        gains = self._untrained - losses  # less their standard error, or luck could pass for one
+        gain = float(gains.mean() - gains.std(correction=0) / math.sqrt(len(gains)))
+        if gain > search.best_gain * (1 + _LEAST_GAIN):
+            search.best_gain = gain
+            self._keep(losses)
+        waited = descent.epochs - search.best_epochs >= max(0.5, search.best_epochs / 4)
+        if waited and descent.at.steps - search.best_steps >= _PATIENCE_STEPS:
+            return False
+        return descent.epochs < min(max(_MOST_VISITS // len(self._rows), 3), _MOST_EPOCHS)
+
+    def _keep(self, losses: Tensor) -> None:
+        descent, search = self._descent, self._search
+        held_loss = float(losses.sum()) / (float(self._job.weights[self._held].sum()) or 1)
+        search.facts = {"history": descent.at.history.copy(), "held_loss": held_loss}
+        search.best_epochs, search.best_steps = descent.epochs, descent.at.steps
+        if self._plenty:
+            self._best = descent.tensors()

@@ -1,5 +1,6 @@
 """The nets' stages. A task trains whole nets, so it is sent all of the packed rows."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,16 +27,18 @@ def text_columns(names: pa.Array, prefixes: list[str]) -> Array:
     return columns
 
 
-def send_to_nets(key: int, inputs: Inputs, *, tasks: int, prefixes: list[str]) -> Iterator[Record]:
+def send_to_nets(
+    key: int, inputs: Inputs, *, tasks: list[int], prefixes: list[str]
+) -> Iterator[Record]:
     """Each shard sends its rows. Key 0 is also the only owner, which sends the features."""
     rows = only(inputs, "block") | only(inputs, "outcomes")
     if "folds" in inputs:
         rows["fold"] = only(inputs, "folds")["of_row"]
-    yield from (Record(task, "net_rows", key, rows) for task in range(tasks))
+    yield from (Record(task, "net_rows", key, rows) for task in tasks)
     if "names" in inputs:
         features = only(inputs, "to_shards") | only(inputs, "share")
         features["text_column"] = text_columns(only(inputs, "names")["names"], prefixes)
-        yield from (Record(task, "net_features", 0, features) for task in range(tasks))
+        yield from (Record(task, "net_features", 0, features) for task in tasks)
     yield report(key, rows=len(rows["positives"]))
 
 
@@ -50,46 +53,51 @@ def train_nets(
     nets: list[list[list[Any]]],
     share: float,
     threads: int,
+    seconds: float,
 ) -> Iterator[Record]:
-    """For each task, `nets` lists a number, a seed, and a fold to leave out or None.
+    """For each task, `nets` lists those to do: a number, a seed, and a fold to leave out or None.
 
+    After `seconds` a task stops as soon as it can, and leaves a `paused_net` for its next run.
     A net that leaves out a fold is not kept. The shards get its `share` of those rows' margins.
     """
     from hivemix_core.nets.predicting import net_margins
     from hivemix_core.nets.sizes import sizes_for
-    from hivemix_core.nets.training import train_net
+    from hivemix_core.nets.training import Trained, train_net
 
     features, shards = only(inputs, "net_features"), list(inputs["net_rows"])
     block, text_column = _whole_block(shards, features), features["text_column"]
     masses = np.array([_joined(shards, side) for side in ("positives", "negatives")])
     rows, occurrences = masses.shape[1], np.bincount(block.ids, minlength=len(text_column))
     lengths = [float(occurrences[text_column == i].sum() / rows) for i in range(texts)]
-    sizes = sizes_for(kind, rows, lengths, given)
+    sizes, deadline = sizes_for(kind, rows, lengths, given), time.monotonic() + seconds
+    snapshot = dict(only(inputs, "paused_net")) if "paused_net" in inputs else None
+    paused = Trained(snapshot, snapshot.pop("facts")) if snapshot else None
+
+    def is_late() -> bool:
+        return time.monotonic() >= deadline
+
+    how: dict[str, Any] = {"regression": regression, "threads": threads}
+    how |= {"each_step": still_wanted, "should_pause": is_late}
     facts = []
     for number, seed, fold in nets[task]:
         held = np.zeros(rows, bool) if fold is None else _joined(shards, "fold") == fold
-        how = {
-            "regression": regression,
-            "seed": seed,
-            "threads": threads,
-            "each_step": still_wanted,
-        }
-        tensors, found = train_net(kind, sizes, block, text_column, *(masses * ~held), **how)
-        facts.append(found | {"number": number})
-        if fold is None:
-            for name in tensors if "scales" in features else ():
-                if name.startswith(BY_FEATURE):
-                    tensors[name] = (tensors[name].T * features["scales"]).T
-            yield Record(task, "net", number, tensors)
-            continue
-        margins = np.zeros(rows, np.float32)
-        some = block.rows(held)
-        margins[held] = share * net_margins(
-            kind, sizes, tensors, some, text_column, threads=threads
+        tensors, found = train_net(
+            kind, sizes, block, text_column, *(masses * ~held), seed=seed, paused=paused, **how
         )
-        ends = np.cumsum([len(shard.payload["positives"]) for shard in shards])
-        for shard, part in zip(shards, np.split(margins, ends[:-1]), strict=True):
-            yield Record(shard.part, "held_margins", number, {"margins": part})
+        facts.append(found | {"number": number})
+        paused = None
+        if "paused" in found:
+            yield Record(task, "paused_net", 0, tensors | {"facts": found})
+        elif fold is None:
+            yield Record(task, "net", number, _with_idf(tensors, features))
+        else:
+            margins, some = np.zeros(rows, np.float32), block.rows(held)
+            margins[held] = net_margins(kind, sizes, tensors, some, text_column, threads=threads)
+            ends = np.cumsum([len(shard.payload["positives"]) for shard in shards])
+            for shard, part in zip(shards, np.split(share * margins, ends[:-1]), strict=True):
+                yield Record(shard.part, "held_margins", number, {"margins": part})
+        if is_late():
+            break
     yield report(task, rows=rows, sizes=vars(sizes), nets=facts)
 
 
@@ -118,6 +126,11 @@ def score_nets(
     centre, spread = scaling
     mean = np.array(margins, np.float64).mean(axis=0)
     return scored(shard, inputs, centre + spread * mean, **wanted)
+
+
+def _with_idf(tensors: dict[str, Array], features: dict[str, Any]) -> dict[str, Array]:
+    names = [name for name in tensors if name.startswith(BY_FEATURE) and "scales" in features]
+    return tensors | {name: (tensors[name].T * features["scales"]).T for name in names}
 
 
 def _joined(shards: list[Record], name: str) -> Array:

@@ -1,5 +1,6 @@
 """`mlp`, `cnn` and `gru`: each task trains whole nets, one for each of its seeds or folds."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,41 +9,45 @@ import pyarrow as pa
 
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.tensor_file import Nets
-from orchestrator.checks import Reports, check_count, total
+from orchestrator.checks import check_count, total
 from orchestrator.state import State
 from orchestrator.support import LEARNERS_WITH, NETS
 from orchestrator.workspace import Workspace
 
+SLICE_SECONDS = 60.0  # of training between two checkpoints
 _SIZES = [name for name, takers in LEARNERS_WITH.items() if set(takers) <= set(NETS)]
 
 
 def plan(work: Workspace, state: State) -> None:
-    """There is nothing to decide: the nets' sizes are chosen where they are trained."""
+    """The nets' sizes are chosen where they are trained."""
+    state.own = _agenda(work, state, [None])
 
 
 def epoch(work: Workspace, state: State) -> None:
-    """All of the nets' epochs at once. The history has their mean losses."""
-    tasks = _train(work, state, [None])
-    nets = [net for task in tasks for net in task["nets"]]
+    """One slice. Until the last, the history only shows how far the nets have come."""
+    sizes, nets = _slice(work, state, "net"), state.own["facts"]
+    if any(state.own["to_do"]):
+        while len(state.history) < sum(len(net["history"]) for net in nets) // len(nets):
+            state.record("adam", _latest_loss(state))
+        return
+    state.history.clear()
     for losses in zip(*(net["history"] for net in nets), strict=False):
         state.record("adam", _mean_loss(state, losses))
-    held = [net["held_loss"] for net in nets if net.get("held_loss") is not None]
-    loss = (
-        _mean_loss(state, held)
-        if held
-        else state.last_loss
-        if state.history
-        else state.constant_loss
-    )
+    held = [net["held_loss"] for net in nets if "held_loss" in net]
+    loss = _mean_loss(state, held) if held else _latest_loss(state)
     state.validation |= {"kind": "single held-out" if held else "training", "logloss": loss}
-    state.scoring = {"nets": {"seeds": len(nets), "sizes": tasks[0]["sizes"]}}
-    state.more = {"seeds": len(nets), "learning_rate": tasks[0]["sizes"]["learning_rate"]}
+    state.scoring = {"nets": {"seeds": len(nets), "sizes": sizes}}
+    state.more = {"seeds": len(nets), "learning_rate": sizes["learning_rate"]}
     state.done, state.converged = True, not state.options.epochs
 
 
 def fit_folds(work: Workspace, state: State, folds: int, fitted: int) -> Iterator[float]:
-    _train(work, state, range(fitted))
-    return iter(())
+    """Yields training losses, since the nets see their held rows only at the end."""
+    state.own = _agenda(work, state, range(fitted))
+    while any(state.own["to_do"]):
+        work.sweep()
+        _slice(work, state, "held_margins")
+        yield _latest_loss(state)
 
 
 def export(work: Workspace, state: State) -> int:
@@ -56,28 +61,56 @@ def fetch(work: Workspace) -> Nets:
     return Nets(features, [record.payload for record in records])
 
 
-def _train(work: Workspace, state: State, left_out: Sequence[int | None]) -> Reports:
-    options, seeds = state.options, state.options.seeds or 1
-    pairs = [(options.seed + i, fold) for fold in left_out for i in range(seeds)]
-    nets = [[number, *pair] for number, pair in enumerate(pairs)]
+def _agenda(work: Workspace, state: State, left_out: Sequence[int | None]) -> dict[str, Any]:
+    """For each task, the nets that it has yet to finish; and for each net, its latest facts."""
+    seeds = range(state.options.seed, state.options.seed + (state.options.seeds or 1))
+    pairs = itertools.product(left_out, seeds)
+    nets = [[number, seed, fold] for number, (fold, seed) in enumerate(pairs)]
     tasks = min(len(nets), work.engine.slots)
+    to_do = [nets[task::tasks] for task in range(tasks)]
+    return {"to_do": to_do, "facts": [{"history": []} for _ in nets]}
+
+
+def _slice(work: Workspace, state: State, made: str) -> dict[str, Any]:
+    """Train for a while, and add to the relations of the kind `made`. Returns the nets' sizes.
+
+    The rows are sent afresh each time, or else a checkpoint would hold a copy for each task.
+    """
+    options, to_do = state.options, state.own["to_do"]
+    tasks = [task for task, nets in enumerate(to_do) if nets]
     prefixes = [column.word_prefix for column in Recipe.from_plain(state.reading["recipe"]).texts]
     reads = ["block", "outcomes", "folds", "names", "share", "to_shards"]
     work.run("send_to_nets", reads=reads, tasks=tasks, prefixes=prefixes)
     given: dict[str, Any] = {n: getattr(options, n) for n in (*_SIZES, "learning_rate", "epochs")}
+    work.set("made before", work.relations.pop(made, []))
+    work.set("paused before", work.relations.pop("paused_net", []))
     reports = work.run(
         "train_nets",
+        reads=["paused before"],
         uses_up=["net_rows", "net_features"],
         kind=options.learner,
         given={name: value for name, value in given.items() if value is not None},
         texts=len(prefixes),
         regression=options.regression,
-        nets=[nets[task::tasks] for task in range(tasks)],
-        share=1 / seeds,
-        threads=work.engine.threads_for(tasks),
+        nets=to_do,
+        share=1 / (options.seeds or 1),
+        threads=work.engine.threads_for(len(to_do)),
+        seconds=SLICE_SECONDS,
     )
-    check_count("train", "rows", total(reports, "rows"), tasks * state.packed.rows)
-    return reports
+    check_count("train", "rows", total(reports, "rows"), len(tasks) * state.packed.rows)
+    work.set(made, [*work.relations["made before"], *work.relations.get(made, [])])
+    for kind in ("made before", "paused before"):
+        work.set(kind, [])
+    for task, report in zip(tasks, reports, strict=True):
+        for net in report["nets"]:
+            state.own["facts"][net["number"]] = net
+        del to_do[task][: sum("paused" not in net for net in report["nets"])]
+    return reports[0]["sizes"]
+
+
+def _latest_loss(state: State) -> float:
+    losses = [net["history"][-1] for net in state.own["facts"] if net["history"]]
+    return _mean_loss(state, losses) if losses else state.constant_loss
 
 
 def _mean_loss(state: State, losses: Sequence[float]) -> float:

@@ -1,5 +1,6 @@
 """The `mlp`, `cnn` and `gru` learners, on arrays. torch may be absent, so it is imported late."""
 
+import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -9,12 +10,16 @@ import pytest
 from scipy import sparse
 from scipy.special import expit
 
+import hivemix
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.block import Block
 from hivemix_core.features.terms import starts_of
 from hivemix_core.jit import NO_FLOATS
 from hivemix_core.nets.batches import Batcher
 from hivemix_core.nets.sizes import Sizes, sizes_for
+from hivemix_core.wire import payload_bytes, read_payload
+from orchestrator.methods import nets
+from tests import samples
 
 every_net = pytest.mark.parametrize("kind", ["mlp", "cnn", "gru"])
 readers = pytest.mark.parametrize("kind", ["cnn", "gru"])
@@ -176,8 +181,8 @@ def test_a_net_depends_on_its_seed_alone(kind):
     alone = briefly(kind, rows, targets).margins(rows)
     torch.manual_seed(1)
     with ThreadPoolExecutor(3) as pool:
-        nets = pool.map(lambda seed: briefly(kind, rows, targets, seed=seed), [0, 1, 0])
-        first, other, again = (net.margins(rows) for net in nets)
+        trained = pool.map(lambda seed: briefly(kind, rows, targets, seed=seed), [0, 1, 0])
+        first, other, again = (net.margins(rows) for net in trained)
     assert first.tolist() == again.tolist() == alone.tolist() != other.tolist()
 
 
@@ -189,7 +194,7 @@ def test_rows_of_no_weight_are_left_out_and_the_unit_of_weight_is_free():
     found = Trained("mlp", *more, given=given)
     assert expected.facts["history"]
     assert found.margins(more[0]).tolist() == expected.margins(more[0]).tolist()
-    with pytest.raises(HivemixError, match="No row has a weight"):
+    with pytest.raises(HivemixError, match="no row has a weight"):
         Trained("mlp", rows, targets, 0.0)
 
 
@@ -223,11 +228,61 @@ def test_with_plenty_of_rows_the_best_net_is_kept_and_none_is_trained_again(monk
     rows, targets = listings(500)
     noisy = targets + np.random.default_rng(2).normal(0, 0.5, len(targets))
     net = Trained("mlp", rows, noisy, given={"batch_size": 64})
-    held = np.random.default_rng([0, 1]).permutation(500)[:20]
+    held = np.random.default_rng([0, 0]).permutation(500)[:20]
     assert np.mean((net.margins(rows) - noisy)[held] ** 2) == pytest.approx(
         net.facts["held_loss"], rel=1e-4
     )
     assert net.facts["held_loss"] < 0.7 * noisy[held].var()
+
+
+@pytest.mark.parametrize(
+    ("kind", "plenty", "epochs"), [("mlp", 0, None), ("cnn", 10**6, None), ("gru", 0, 2)]
+)
+def test_a_net_does_not_depend_on_where_it_paused(kind, plenty, epochs, monkeypatch):
+    from hivemix_core.nets import training
+
+    monkeypatch.setattr(training, "_PLENTY_OF_ROWS", plenty)
+    monkeypatch.setattr(training, "_MOST_EPOCHS", 4)
+    problem, given = (kind, *listings(200)), {"batch_size": 32, "epochs": epochs}
+    paused, pauses = None, 0
+    while True:
+        net = Trained(*problem, given=given, should_pause=lambda: True, paused=paused)
+        if "paused" not in net.facts:
+            break
+        stored = read_payload(payload_bytes(net.tensors | {"facts": net.facts}))
+        paused, pauses = training.Trained(stored, stored.pop("facts")), pauses + 1
+    straight = Trained(*problem, given=given)
+    assert pauses >= 7
+    assert net.facts == straight.facts
+    assert len(net.facts["history"]) >= 2
+    np.testing.assert_equal(net.tensors, straight.tensors)
+
+
+def test_slices_and_checkpoints_give_the_same_nets_and_folds(tmp_path, monkeypatch):
+    options = {"label": "price", "log_target": True, "text": "title", "learner": "mlp"}
+    options |= {"seeds": 3, "folds": 2, "epochs": 2, "batch_size": 200, "threads": 2}
+    rows = samples.listings()
+
+    def train(name):
+        oof = tmp_path / f"{name}.csv"
+        model = hivemix.train(rows, **options, oof=oof, out=tmp_path / name)
+        return model.margins(rows).tolist(), model.settings["history"], oof.read_text()
+
+    def stop_after_five(work, state):
+        if next(slices) == 5:
+            raise KeyboardInterrupt
+        epoch(work, state)
+
+    straight, slices, epoch = train("straight"), itertools.count(), nets.epoch
+    monkeypatch.setenv("HIVEMIX_CHECKPOINTS", str(tmp_path / "checkpoints"))
+    monkeypatch.setattr("orchestrator.checkpoints.WORK_PER_SAVE", 0)
+    monkeypatch.setattr(nets, "SLICE_SECONDS", 0)
+    monkeypatch.setattr(nets, "epoch", stop_after_five)
+    with pytest.raises(KeyboardInterrupt), pytest.warns(match="will go on from a checkpoint"):
+        train("sliced")
+    with pytest.warns(match="going on from the checkpoint"):
+        assert train("sliced") == straight
+    assert next(slices) == 9  # the one that was stopped, and four for each of a task's two nets
 
 
 @readers
