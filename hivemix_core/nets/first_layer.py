@@ -9,8 +9,7 @@ from hivemix_core.features.block import Block
 from hivemix_core.nets.batches import transposed
 
 _MEMORY = 0.999  # Adam's second beta
-_PRIOR_ROWS = 2.0
-_RATE_FACTOR = 3.0  # makes up for what the prior takes from the steps of all but common features
+_PRIOR_ROWS = 0.5
 
 
 def bag_sums(bags: Block, table: Tensor) -> Tensor:
@@ -23,14 +22,14 @@ def bag_sums(bags: Block, table: Tensor) -> Tensor:
 class RowAdam:
     """Adam with no momentum and one second moment for each row, so untouched rows stay as they are.
 
-    Each second moment also counts a prior: that of a feature found in `_PRIOR_ROWS` rows of every
+    Each second moment also counts a prior: that of a feature found in one row of every other
     batch. Without it a rare feature takes the longest steps, and learns its few rows by heart.
     """
 
     def __init__(self, table: Tensor, learning_rate: float) -> None:
-        self._table, self._rate = table, learning_rate * _RATE_FACTOR
-        self._squares, self._prior = table.new_zeros(len(table)), table.new_zeros(())
-        self._terms = 0.0  # in each of those decaying sums
+        self._table, self._rate = table, learning_rate
+        # Two decaying sums of squares, and the number of terms in each.
+        self.moments = table.new_zeros(len(table)), table.new_zeros(()), table.new_zeros(())
         self._scratch = np.zeros(len(table), np.uint32)
 
     def step(self, bags: Block, gradient: Tensor, rows: int) -> None:
@@ -38,9 +37,10 @@ class RowAdam:
         features, by_feature = transposed(bags, self._scratch)
         touched = torch.from_numpy(features.astype(np.int64)).to(gradient.device)
         change = bag_sums(by_feature, gradient)
-        self._terms = _MEMORY * self._terms + gradient.shape[1]
-        self._prior.mul_(_MEMORY).add_(gradient.square().sum(), alpha=_PRIOR_ROWS / rows)
-        self._squares.mul_(_MEMORY).index_add_(0, touched, change.norm(dim=1).square_())
-        spread = ((self._squares[touched] + self._prior) / self._terms).sqrt_()
+        squares, prior, terms = (moment.mul_(_MEMORY) for moment in self.moments)
+        terms += gradient.shape[1]
+        prior.add_(gradient.square().sum(), alpha=_PRIOR_ROWS / rows)
+        squares.index_add_(0, touched, change.norm(dim=1).square_())
+        spread = ((squares[touched] + prior) / terms).sqrt_()
         change *= (-self._rate / (spread + 1e-12))[:, None]
         self._table.index_add_(0, touched, change)
