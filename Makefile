@@ -9,7 +9,7 @@ sysconfig = $$($(BIN)/python -c "import sysconfig; print(sysconfig.$(1))")
 WITH_TORCH = PYTHONPATH="$(CURDIR):$(call sysconfig,get_path('platlib'))" \
 	LD_LIBRARY_PATH="$(CURDIR)/$(TORCH)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(TORCH)/bin/python
 
-.PHONY: demo test test-nets fuzz lint bench bench-stacking cluster-up cluster-down compose-tool clean
+.PHONY: demo test test-nets fuzz faults lint bench bench-stacking cluster-up cluster-down compose-tool clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
@@ -17,7 +17,7 @@ demo: .venv/has-hivemix
 	$(BIN)/hivemix evaluate $(DEMO)/model.parquet $(DEMO)/test.csv
 
 test: lint compose-tool test-nets
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/nets $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/nets --ignore tests/faults $(ARGS)
 
 test-nets: .venv/has-tools $(TORCH)/has-torch
 	$(WITH_TORCH) -m pytest --numprocesses 2 tests/nets
@@ -26,6 +26,9 @@ test-nets: .venv/has-tools $(TORCH)/has-torch
 fuzz: .venv/has-tools
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -m hypothesis --hypothesis-profile long --timeout 0 tests/fuzz \
 		tests/test_parsers.py tests/test_wire.py tests/test_mhash.py tests/test_sgd_script.py $(ARGS)
+
+faults: .venv/has-tools
+	$(BIN)/pytest -rP tests/faults $(ARGS)
 
 lint: .venv/has-tools
 	$(BIN)/ruff check .

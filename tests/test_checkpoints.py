@@ -203,7 +203,7 @@ def test_clean_removes_only_what_dead_runs_left(tmp_path, stopped):
     assert {name for name in listed if not listed[name]} == {"model", "dead", "partial"}
     assert {name for name, kept in found("--older-than=1").items() if not kept} == {"far"}
     assert found() == {name: kept for name, kept in listed.items() if name != "far"}
-    left = sorted(name.rpartition("_")[2] for name in os.listdir(tmp_path / "tmp"))
+    left = sorted(path.name.rpartition("_")[2] for path in (tmp_path / "tmp").iterdir())
     assert left == ["alive", "mine", "old"]
     assert not stopped[0].exists() and not list(tmp_path.glob(".*"))
 

@@ -11,7 +11,13 @@ import psutil
 import pytest
 
 from cluster.hiveserver import hive_server
-from tests.interrupting import HIVEMIX, assert_is, assert_nothing_is_left, run, wait_for_a_checkpoint
+from tests.interrupting import (
+    HIVEMIX,
+    assert_is,
+    assert_nothing_is_left,
+    run,
+    wait_for_a_checkpoint,
+)
 from tests.proxy import Proxy
 
 pytestmark = [pytest.mark.timeout(1800), pytest.mark.usefixtures("own_places")]

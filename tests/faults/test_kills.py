@@ -21,6 +21,9 @@ def test_kills_on_one_machine(tmp_path, own_places, learner, kills):
     "name", ["spark", "hive", "pig-local", "hadoop-local", "pig-yarn", "hadoop-yarn"]
 )
 def test_kills_on_a_cluster(tmp_path, own_places, job, on, name):
-    (arguments, expected), engine = job(4 if "yarn" in name else 8 if name == "spark" else 5), on(name)
+    (arguments, expected), engine = (
+        job(4 if "yarn" in name else 8 if name == "spark" else 5),
+        on(name),
+    )
     print(kill_at_random([*arguments, *engine], tmp_path / "model.parquet", expected, 10))
     assert_nothing_is_left(engine, tmp_path)

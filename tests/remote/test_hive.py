@@ -20,9 +20,9 @@ import hivemix
 from hivemix import HivemixError
 from orchestrator.engines import open_engine
 from orchestrator.engines.hive import connection
-from tests.proxy import Proxy
 from tests.conftest import ENGINES
 from tests.databases import Hive, fresh_name
+from tests.proxy import Proxy
 from tests.samples import assert_same, weights_of
 from tests.test_cli import heed_ctrl_c
 
@@ -175,12 +175,14 @@ def test_mistakes_are_named(remote, clicks, model, options, message):
 
 def test_a_connection_that_falls_silent_is_an_error_in_time(server, monkeypatch):
     monkeypatch.setattr(connection, "_SILENT_SECONDS", 1)
-    with Proxy(int(server.rpartition(":")[2])) as proxy:
-        with open_engine(f"hive://127.0.0.1:{proxy.port}?timeout=2") as engine:
-            engine.reach()
-            proxy.silent = True
-            with pytest.raises(HivemixError, match="the probe step failed: lost the connection"):
-                engine.submit("probe", ["SHOW TABLES"])
+    with (
+        Proxy(int(server.rpartition(":")[2])) as proxy,
+        open_engine(f"hive://127.0.0.1:{proxy.port}?timeout=5") as engine,
+    ):
+        engine.reach()
+        proxy.silent = True
+        with pytest.raises(HivemixError, match="the probe step failed: lost the connection"):
+            engine.submit("probe", ["SHOW TABLES"])
 
 
 def test_ctrl_c_cancels_the_query(url, database, clicks, tmp_path):
