@@ -18,8 +18,19 @@ from orchestrator.job import Job, check_job
 from orchestrator.progress import Progress
 from orchestrator.workspace import Workspace
 
-_SHARED = ("recipe", "target", "layout", "arrays", "ignore", "fixed")  # taken from the first model
-_SUMMARY = ("method", "rows", "task", "constant", "positive_rate", "shards", "owners", "seed")
+# What a blend takes from its first model.
+_SHARED = ("recipe", "target", "layout", "arrays", "ignore", "fixed", "profile")
+_SUMMARY = (
+    "method",
+    "rows",
+    "task",
+    "constant",
+    "positive_rate",
+    "shards",
+    "owners",
+    "seed",
+    "warnings",
+)
 
 
 def train(

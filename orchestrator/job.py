@@ -86,7 +86,8 @@ def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Datase
         if job.start:
             packing.check_layout(job.start.settings["layout"], dataset, "go on learning from")
         bars.begin("Surveying columns")
-        known = {"roles": asdict(roles), "target": asdict(target)}
+        known: dict[str, Any] = {"roles": asdict(roles), "target": asdict(target), "training": True}
+        known["profile"] = job.start and job.start.settings.get("profile")
         facts = packing.survey(
             work, dataset, options.seed, recipe=recipe, tasks=options.tasks(), **known
         )
@@ -114,6 +115,7 @@ def surveyed(work: Workspace, job: Job, bars: Progress) -> Iterator[tuple[Datase
             list(job.into.table.parts[:-1]) if job.into else [],
             job.start.weights if job.start else None,
             identifying,
+            facts["profile"],
         )
         yield dataset, setup, facts | {"ignore": roles.ignore}
 

@@ -94,7 +94,7 @@ def first_epoch(work: Workspace, job: Job, progress: Progress) -> State:
         sizes = {"shards": setup.shards, "owners": setup.owners, "features": counts["features"]}
         data = Packed(**totals, **sizes, typical_value=facts["typical_value"])
         state = State(options, reading, setup.sgd, data, work.relations, counts, dataset.rows)
-        state.labels = labels
+        state.labels, state.doubts = labels, facts["doubts"]
         out_of_fold.prepare(state, setup, reports)
         return state
 
@@ -165,7 +165,11 @@ def _check_outcomes(totals: dict[str, float], options: Options) -> None:
 def _reading(job: Job, setup: Setup, layout: str, facts: Payload) -> dict[str, Any]:
     """The model's settings that say how rows are read."""
     before = job.start.settings if job.start else {}
-    reading = setup.reading | {"layout": layout, "arrays": facts["arrays"]}
+    reading = setup.reading | {
+        "layout": layout,
+        "arrays": facts["arrays"],
+        "profile": setup.profile,
+    }
     reading["ignore"] = facts["ignore"] or before.get("ignore", [])
     fixed = checked_fix(Recipe.from_plain(facts["recipe"]), job.fix) or before.get("fixed")
     return reading | ({"fixed": fixed} if fixed else {})

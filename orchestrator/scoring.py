@@ -56,6 +56,7 @@ class Scorer:
         self.fix = known_fix(weights, settings, fix or {})
         self.labels = settings.get("labels")
         self.names: list[str] | None = self.labels and self.labels["names"]
+        self.doubts: list[str] = []
         self.number = None
         if (target := Target(**settings["target"])).is_number:
             self.number = {"log": target.log, "constant": settings["training"]["constant"]}
@@ -116,7 +117,7 @@ class Scorer:
                 shards = self._score(dataset, self._read_as(target, dataset))
                 ranks = self.work.run("rank_labels", uses_up=["tallies"])
                 results = label_evaluation.results(self.settings, shards, ranks)
-                return results | ({"fixed": self.fix} if self.fix else {})
+                return results | self._notes()
             grouping = self._grouping(dataset, by) if by else None
             reports = self._score(dataset, self._read_as(target, dataset), grouping)
             ranks = []
@@ -130,13 +131,17 @@ class Scorer:
             counts = target.clicks and dataset.layout not in TEXT_LAYOUTS
             figures, results = metrics.rates_and_loss, {"outcome": "counts" if counts else "label"}
             results |= _binary_results(sums, ranks, self.settings["training"]["positive_rate"])
-        results |= {"fixed": self.fix} if self.fix else {}
+        results |= self._notes()
         if by:
             results |= {
                 "by": by,
                 "groups": groups.group_results(_groups(ranks, by, dataset.rows), figures),
             }
         return {"rows": dataset.rows, **results}
+
+    def _notes(self) -> dict[str, Any]:
+        notes = {"fixed": self.fix, "warnings": self.doubts}
+        return {name: value for name, value in notes.items() if value}
 
     def _grouping(self, dataset: Dataset, by: str) -> dict[str, Any]:
         """The arguments of a `Grouper`."""
@@ -252,7 +257,10 @@ class Scorer:
             return 0
         crosses = [names for names in recipe["crosses"] if not self.fix.keys() & set(names)]
         real = reading | {"recipe": recipe | {"columns": columns, "crosses": crosses}}
-        return packing.survey(self.work, dataset, 0, roles={}, **real)["terms"]
+        profile = self.settings.get("profile")
+        facts = packing.survey(self.work, dataset, 0, roles={}, profile=profile, **real)
+        self.doubts = facts["doubts"]
+        return facts["terms"]
 
 
 def check_names(kept: Sequence[str], labels: list[str] | None, option: str) -> None:

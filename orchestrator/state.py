@@ -37,6 +37,7 @@ class Setup:
     database: list[str]  # for work tables; empty for the session's own
     start: "Weights | None"
     identifying: dict[str, Any] = field(default_factory=dict)  # the `id` and `group` columns
+    profile: dict[str, Any] = field(default_factory=dict)  # of the columns, to notice drift by
 
     @property
     def scaling(self) -> tuple[float, float]:
@@ -117,6 +118,7 @@ class State:
     labels: Labels | None = None
     groups: list[list[int]] | None = None  # if they are few, their ids and sizes
     losses: list[float] = field(default_factory=list)  # summed, at the best weights
+    doubts: list[str] = field(default_factory=list)  # about the data
     more: dict[str, Any] = field(default_factory=dict)  # for the summary
     scoring: dict[str, Any] = field(
         default_factory=dict

@@ -31,6 +31,7 @@ def settings_of(state: State, weights: int) -> dict[str, Any]:
         "weights": weights,
     }
     given = {name: getattr(options, name) for name in _NOTED} | {"calibration": state.calibration}
+    given["warnings"] = state.doubts
     training |= {name: value for name, value in given.items() if value} | state.more
     settings = {"learner": options.learner, **state.reading, **state.scoring}
     if state.labels:

@@ -28,7 +28,9 @@ def pack_rows(work: Workspace, source: Source, setup: Setup, layout: str, bars: 
         packing.check_layout(layout, dataset, "be validated on")
         target = target if target.weight in dataset.columns else unweighted
         reading: dict[str, Any] = setup.reading | {"target": target.to_plain()}
-        terms = packing.survey(work, dataset, 0, roles={}, **reading)["terms"]
+        terms = packing.survey(work, dataset, 0, roles={}, profile=setup.profile, **reading)[
+            "terms"
+        ]
         shards = packing.choose_shards(work.engine, dataset, terms, None)
         seed, owners = setup.options.seed, setup.owners
         reports = packing.pack(

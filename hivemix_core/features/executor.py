@@ -22,7 +22,10 @@ FLAGS = {"yes": "true", "true": "true", "no": "false", "false": "false"}
 
 def table_terms(table: pa.Table, recipe: Recipe) -> list[Terms]:
     by_column = {
-        column.name: list(_column_terms(Cells(table, column.name), column, recipe.hashing))
+        column.name: [
+            terms._replace(column=column.name)
+            for terms in _column_terms(Cells(table, column.name), column, recipe.hashing)
+        ]
         for column in recipe.columns
     }
     crossed = [cross([by_column[name][0] for name in names]) for names in recipe.crosses]

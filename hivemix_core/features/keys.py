@@ -5,7 +5,7 @@ import pyarrow as pa
 from numba import int64, uint64
 
 from hivemix_core.features.growing import with_room
-from hivemix_core.features.terms import BIAS, TEXT, buffers
+from hivemix_core.features.terms import BIAS, TEXT, Terms, buffers
 from hivemix_core.intrinsics import fold_product, prefetch, read_words
 from hivemix_core.jit import Array, Bytes, Keys, Offsets, OutIds, OutKeys, helper, kernel
 
@@ -22,6 +22,11 @@ def keys_of(names: pa.Array) -> Array:
     keys = np.empty(len(names), np.uint64)
     _hash_names(*buffers(names), keys)
     return keys
+
+
+def term_keys(terms: Terms) -> Array:
+    keys = keys_of(terms.names)
+    return keys if terms.picks is None else keys.take(terms.picks)
 
 
 def bias_key() -> Array:

@@ -21,6 +21,7 @@ class Terms(NamedTuple):
     values: Array = NO_FLOATS  # float32 for each term; empty when all are 1
     picks: Array | None = None  # each term's place in `names`; None when there is a name a term
     repeats: Literal["add up", "count once", "stay"] = "add up"  # of a feature within a row
+    column: str = ""  # of the table that they are from, unless they are a cross
 
     def rows(self, wanted: Array) -> "Terms":
         """Those that a mask marks."""
@@ -28,8 +29,8 @@ class Terms(NamedTuple):
         kept, starts = np.repeat(wanted, sizes), starts_of(sizes[wanted])
         values = self.values[kept] if len(self.values) else self.values
         if self.picks is None:
-            return Terms(self.names.filter(kept), starts, values, None, self.repeats)
-        return Terms(self.names, starts, values, self.picks[kept], self.repeats)
+            return self._replace(names=self.names.filter(kept), starts=starts, values=values)
+        return self._replace(starts=starts, values=values, picks=self.picks[kept])
 
 
 def one_per_row(names: pa.Array) -> Terms:

@@ -11,12 +11,12 @@ from hivemix_core.errors import BadValueError, HivemixError
 from hivemix_core.features.amounts import AmountReader, evident_amounts
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.cells import Cells
-from hivemix_core.features.doubts import doubts
 from hivemix_core.features.examples import ExampleReader, naming_rows
 from hivemix_core.features.feature_arrays import array_type
 from hivemix_core.features.inference import infer_recipe, namespace_recipe
 from hivemix_core.features.labels import LabelReader, evident_task
 from hivemix_core.features.recipe import Recipe, Roles
+from hivemix_core.features.review import review
 from hivemix_core.features.targets import Target
 from hivemix_core.layouts import TEXT_LAYOUTS
 from hivemix_core.learners.sgd import row_size
@@ -32,8 +32,10 @@ def survey(
     target: dict[str, Any] | None,
     recipe: dict[str, Any] | None,
     tasks: Sequence[str] = (),
+    training: bool = False,
+    profile: dict[str, Any] | None = None,
 ) -> Iterator[Record]:
-    """A model that is being scored brings its own `recipe`.
+    """A model that is being scored brings its own `recipe`, and the `profile` of its training rows.
 
     Labels that are not binary may turn out to be those of one of the other `tasks`.
     """
@@ -68,7 +70,7 @@ def survey(
         recipe=chosen.to_plain(),
         target=wanted and wanted.to_plain(),
         labels=reader.outcomes.count() if isinstance(reader.outcomes, LabelReader) else 0,
-        doubts=doubts(table, layout, chosen),
+        **review(table, reader, pieces, outcomes if training else None, profile),
         rows=len(table),
         terms=len(block.ids),
         features=len(occurrences),
