@@ -31,6 +31,8 @@ ALTER TABLE ${work} DROP IF EXISTS ${partitions};
 PARTITION (relation = ${relation})
 
 -- name: record_settings
+-- A column's name, or a filter, may hold what looks like a variable.
+SET hive.variable.substitute=false;
 SET hive.exec.dynamic.partition.mode=nonstrict;
 -- A vectorised batch is 1,024 rows, and a record's row is a megabyte. The vectorised Parquet
 -- reader of Hive 4.0 also misreads empty arrays.
@@ -48,6 +50,7 @@ SET hive.merge.mapredfiles=false;
 SET hive.merge.tezfiles=false;
 
 -- name: record_settings.spark
+SET spark.sql.variable.substitute=false;
 SET hive.exec.dynamic.partition.mode=nonstrict;
 
 -- name: upload

@@ -45,8 +45,13 @@ def quote(value: Value, dialect: str) -> str:
     raise HivemixError(f"{value!r} cannot be written in SQL.")
 
 
-def _identifier(name: str, dialect: str) -> str:
-    if not name or "\0" in name or (dialect != "duckdb" and "${" in name):
+def unexpanded_column(name: str, dialect: str) -> Sql:
+    """For a statement that is run with the server's variables turned off."""
+    return Sql(_identifier(name, dialect, expanded=False))
+
+
+def _identifier(name: str, dialect: str, expanded: bool = True) -> str:
+    if not name or "\0" in name or (expanded and dialect != "duckdb" and "${" in name):
         raise HivemixError(
             f"{dialect} cannot be given the name {name!r}. Rename it, or use a view."
         )

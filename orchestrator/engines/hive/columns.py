@@ -6,7 +6,8 @@ from sqlglot import exp
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.table_text import is_text
-from orchestrator.sql.names import Sql, column
+from orchestrator.sql.names import Sql
+from orchestrator.sql.quoting import unexpanded_column
 from orchestrator.sql.scripts import fragment
 
 _PLAIN = {
@@ -48,7 +49,7 @@ def sent(field: pa.Field, dialect: str) -> Sql:
         "plain": True,
     }
     piece = next(piece for piece, fits in pieces.items() if fits)
-    return fragment(f"send_{piece}", dialect, column=column(field.name))
+    return fragment(f"send_{piece}", dialect, column=unexpanded_column(field.name, dialect))
 
 
 def received(field: pa.Field, cell: Sql, dialect: str) -> Sql:
@@ -61,7 +62,7 @@ def received(field: pa.Field, cell: Sql, dialect: str) -> Sql:
         value = text if declared == "STRING" else fragment("receive_binary", dialect, cell=cell)
     else:
         value = fragment("receive_plain", dialect, cell=cell, type=Sql(declared))
-    return fragment("named", dialect, value=value, name=column(field.name))
+    return fragment("named", dialect, value=value, name=unexpanded_column(field.name, dialect))
 
 
 def _arrow_type(kind: exp.DataType, inner: bool) -> pa.DataType:
