@@ -9,7 +9,7 @@ sysconfig = $$($(BIN)/python -c "import sysconfig; print(sysconfig.$(1))")
 WITH_TORCH = PYTHONPATH="$(CURDIR):$(call sysconfig,get_path('platlib'))" \
 	LD_LIBRARY_PATH="$(CURDIR)/$(TORCH)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(TORCH)/bin/python
 
-.PHONY: demo test test-nets fuzz faults lint bench bench-stacking cluster-up cluster-down compose-tool clean
+.PHONY: demo test test-nets fuzz faults lint bench bench-stacking bench-prices bench-nets cluster-up cluster-down compose-tool clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
@@ -42,6 +42,12 @@ bench: .venv/has-tools
 
 bench-stacking: .venv/has-tools $(TORCH)/has-torch
 	$(WITH_TORCH) -m benchmarks.stacking $(ARGS)
+
+bench-prices: .venv/has-tools $(TORCH)/has-torch
+	$(WITH_TORCH) -m benchmarks.prices $(ARGS)
+
+bench-nets: .venv/has-tools $(TORCH)/has-torch
+	$(WITH_TORCH) -m benchmarks.net_speed $(ARGS)
 
 cluster-up:
 	$(PYTHON) -m cluster up $(ARGS)

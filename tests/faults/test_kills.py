@@ -22,7 +22,7 @@ def test_kills_on_one_machine(tmp_path, own_places, learner, kills):
 )
 def test_kills_on_a_cluster(tmp_path, own_places, job, on, name):
     (arguments, expected), engine = (
-        job(4 if "yarn" in name else 8 if name == "spark" else 5),
+        job(8 if name == "spark" else 4),
         on(name),
     )
     print(kill_at_random([*arguments, *engine], tmp_path / "model.parquet", expected, 10))

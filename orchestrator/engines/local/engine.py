@@ -23,7 +23,7 @@ from orchestrator.progress import Progress
 _DISK_BYTES_A_SECOND = 500e6
 _LASTING_BYTES = 384 << 20  # by default; past this, memory follows the features and not the rows
 _REWRITTEN = {"weights", "gradients", "trial", "tried", "best", "pair", "frame"}  # every epoch
-_REWRITTEN |= {"machines", "to_learn", "learned"}
+_REWRITTEN |= {"machines", "to_learn", "learned", "paused_net"}
 
 Groups = Mapping[int, Iterable[Record]]
 
