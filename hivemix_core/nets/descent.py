@@ -18,6 +18,7 @@ from hivemix_core.nets.batches import Batcher, feature_scales
 from hivemix_core.nets.first_layer import RowAdam, bag_sums
 from hivemix_core.nets.networks import TABLE, new_net
 from hivemix_core.nets.predicting import batch_margins
+from hivemix_core.nets.runtime import tensor_of
 from hivemix_core.nets.sizes import Sizes
 
 _ROUNDS = 4  # in an epoch
@@ -71,7 +72,8 @@ class Descent:
     def __init__(self, job: Job, rows: Array) -> None:
         self._job, self._rows, self.at = job, rows, Position()
         self._scales = feature_scales(job.block, rows, len(job.text_column))
-        table = job.targets.new_empty(len(self._scales), job.sizes.table_width(job.kind))
+        shape = len(self._scales), job.sizes.table_width(job.kind)
+        table = tensor_of(np.empty(shape, np.float32))  # NumPy asks for huge pages
         self._net = new_net(job.kind, job.sizes, table)
         self._net.begin(
             job.constant_margin(rows), torch.Generator(table.device).manual_seed(job.seed)

@@ -19,6 +19,7 @@ from hivemix_core.nets.sizes import Sizes
 _PLENTY_OF_ROWS = 50_000  # with fewer, a second net learns from the held rows too
 _MOST_HELD_ROWS = 20_000
 _PATIENCE_STEPS = 50
+_SHARED_BATCH = 256  # with fewer rows, threads mostly wait for each other
 _LEAST_GAIN = 1e-3  # as a share of all that has been gained
 _MOST_EPOCHS, _MOST_VISITS = 300, 3_000_000  # to rows, but 3 epochs are always allowed
 
@@ -57,7 +58,7 @@ def train_net(
     rows = np.flatnonzero(weights > 0)
     if not len(rows):
         raise HivemixError("no row has a weight above 0, so there is nothing to learn from.")
-    with torch_threads(threads):
+    with torch_threads(threads if sizes.batch_size >= _SHARED_BATCH else 1):
         goals = np.zeros((2, len(weights)), np.float32)
         goals[:, rows] = positives[rows] / weights[rows], weights[rows] / weights[rows].mean()
         targets, shares = tensor_of(goals)

@@ -310,7 +310,7 @@ def test_each_step_can_cancel_and_torch_gets_its_threads_back():
     def cancel():
         raise InterruptedError(torch.get_num_threads())
 
-    before = torch.get_num_threads()
+    before, given = torch.get_num_threads(), {"batch_size": 1024}
     with pytest.raises(InterruptedError, match=f"^{before + 1}$"):
-        briefly("mlp", *listings(50), threads=before + 1, each_step=cancel)
+        Trained("mlp", *listings(50), given=given, threads=before + 1, each_step=cancel)
     assert torch.get_num_threads() == before
