@@ -93,10 +93,10 @@ def _dialects(head: list[str], given: str | None) -> Iterator[Dialect]:
             # Where the top has no quotes, later rows still may. Where it has stray ones, as a
             # dump from Hive can, they are text; but commas cannot do without quoting.
             unsure = quote != '"' and separator != ","
-            dialect = Dialect(separator, True, "\\" if escape == "\\" else None, has_header, unsure)
-            yield (
-                dialect.unquoted() if unsure and not _quotes_pair_up(lines, separator) else dialect
-            )
+            is_standard = _quotes_pair_up(lines, separator)
+            escape = "\\" if escape == "\\" and not is_standard else None
+            dialect = Dialect(separator, True, escape, has_header, unsure)
+            yield dialect.unquoted() if unsure and not is_standard else dialect
     for separator in given or sorted(_SEPARATORS, key="".join(filled[:2]).count, reverse=True):
         yield Dialect(separator, may_be_unquoted=separator != ",")
 

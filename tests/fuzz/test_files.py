@@ -8,7 +8,7 @@ from unittest import mock
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hivemix import HivemixError
@@ -69,6 +69,7 @@ def test_csv_that_is_nearly_right(body, chunk):
 
 @fewer
 @given(st.lists(st.tuples(cell_text, cell_text), max_size=5), st.sampled_from(",\t;"), chunk_sizes)
+@example([("", '\\";,')], ";", 1)  # DuckDB takes this backslash for an escape
 def test_what_a_csv_writer_wrote_is_read_back(rows, separator, chunk):
     found = read_csv(written([("a", "b"), *rows], delimiter=separator), chunk, format="csv")
     assert [row[1:] for row in found] == [r for r in rows if "".join(r).strip(string.whitespace)]
