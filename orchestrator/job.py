@@ -129,9 +129,12 @@ def _open_rows(engine: Engine, job: Job, bars: Progress) -> tuple[Dataset, Targe
         if job.start:
             columns = _inherited_columns(job.start, job.roles, target)
             needs = Needs([*columns, *target.columns(), *named], labelled=True)
+        copied = [job.id] if job.id else []
         optional = [ROW] if job.oof and job.id in (None, ROW) else []
         optional += [job.target.label] if job.target.label and target.labels else []
-        return engine.open(job.source, replace(needs, optional=optional), bars), target
+        return engine.open(
+            job.source, replace(needs, optional=optional, copied=copied), bars
+        ), target
 
     if not (as_list := job.target.as_list()):
         return opened(job.target)

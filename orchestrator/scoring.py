@@ -76,7 +76,9 @@ class Scorer:
         trained = Target(**self.settings["target"])
         outcome = replace(trained, weight=None) if actual else Target()
         named = [*(name for name in keep if name != ROW), *outcome.columns()]
-        needs = Needs(named, [ROW] * (ROW in keep), everything, labelled=actual)
+        used = [*self._feature_columns(), *outcome.columns()]
+        copied = [name for name in keep if not positions_of(name, used)]
+        needs = Needs(named, [ROW] * (ROW in keep), everything, actual, copied)
         with self._opened(source, needs) as dataset:
             if everything:
                 keep = [name for name in dataset.columns if name not in trained.labels]

@@ -374,3 +374,21 @@ def test_where_compares_text_as_what_it_holds(tmp_path, condition, ids):
 def test_bad_conditions(tmp_path, condition, message):
     with pytest.raises(HivemixError, match=message):
         fitted(tmp_path / "d.csv", CSV, where=condition)
+
+
+def test_a_decimal_mark_leaves_kept_ids_as_they_are(tmp_path):
+    rows = [(f"1.{i:03}", site, f"{i % 40},5", y) for i, (site, y) in enumerate(base_rows())]
+    (folder := tmp_path / "parts").mkdir()
+    for name, some in (("a.csv", rows[:200]), ("b.csv", rows[200:])):
+        write_csv(folder / name, "id,site,price,y", some, delimiter=";")
+    model = hivemix.train(folder, "y", decimal=",", id="id", oof=tmp_path / "oof.csv", l2=1)
+    model.write_predictions(folder, tmp_path / "p.csv", keep="id", decimal=",")
+    for name in ("oof.csv", "p.csv"):
+        ids = [line.partition(",")[0] for line in (tmp_path / name).read_text().split()[1:]]
+        assert ids == [row[0] for row in rows]
+
+
+def test_a_space_before_a_quote_is_stray(tmp_path):
+    lines = ["y, site", *(f'{y}, "site {site}"' for site, y in base_rows())]
+    model = hivemix.train(write_lines(tmp_path / "d.csv", lines), "y")
+    assert sorted(model.weights["feature"].to_pylist()) == ["(bias)", "site#site a", "site#site b"]

@@ -41,6 +41,8 @@ class DelimitedReader(Reader):
             hint += " If these are several, give --separator." if self.width == 1 else ""
             raise HivemixError(f"{error} {hint}") from None
         self.start = sum(map(len, head[: skip + heading.lines]))
+        self.copied, spaced = needs.copied, f'{self.dialect.separator} "'
+        self.has_spaced_quotes = self.dialect.quoted and any(spaced in line for line in lines)
         # In a file of nothing but features, an empty row is a row with every value missing.
         self.keeps_empty_rows = not needs.labelled and len(self.columns) == self.width
         self.keeps_empty_rows &= not needs.others or self.width == 1
@@ -110,8 +112,11 @@ class DelimitedReader(Reader):
     def _tidy(self, table: pa.Table) -> pa.Table:
         table = table if self.keeps_empty_rows else _without_empty_rows(table)
         columns = [table[place] for place in self.columns.values()]
+        if self.has_spaced_quotes:
+            columns = list(map(_without_spaced_quotes, columns))
         if decimal := self.source.decimal:
-            columns = [_plain_numbers(column, decimal) for column in columns]
+            pairs = zip(self.columns, columns, strict=True)
+            columns = [c if n in self.copied else _plain_numbers(c, decimal) for n, c in pairs]
         return pa.table(columns, list(self.columns))
 
     def _rows(self, start: int, stop: int) -> Iterator[tuple[int, list[str]]]:
@@ -154,6 +159,11 @@ def _without_empty_rows(table: pa.Table) -> pa.Table:
         if not pc.any(empty).as_py():
             return table
     return table.filter(pc.invert(empty))
+
+
+def _without_spaced_quotes(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In `1, "a"`, Arrow takes the quotes for text."""
+    return pc.replace_substring_regex(column, r'^ +"([^"]*)" *$', r"\1")
 
 
 def _plain_numbers(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:

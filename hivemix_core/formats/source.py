@@ -46,10 +46,13 @@ class Needs:
     optional: list[str] = field(default_factory=list)
     others: bool = False  # whether to read the remaining columns too
     labelled: bool = False
+    copied: list[str] = field(default_factory=list)  # those whose numbers stay as they are written
 
     def also(self, names: Sequence[str]) -> "Needs":
         spellings = {folded(name): name for name in (*names, *self.optional, *self.required)}
-        return replace(self, required=[*self.required, *(spellings[folded(n)] for n in names)])
+        required = [*self.required, *(spellings[folded(name)] for name in names)]
+        copied = [name for name in self.copied if not positions_of(name, names)]
+        return replace(self, required=required, copied=copied)
 
     def choose(self, found: Sequence[str], origin: str) -> dict[str, int]:
         """The name and position of each column to read, in the file's order."""

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -95,7 +96,12 @@ class StagedRows:
             raise HivemixError("for a file, give labels and weights as names of its columns.")
         for file in files:
             if self._batches and self.layout == "table":  # later files must match the first
-                needs = Needs(self._batches[0]["table"].column_names, labelled=needs.labelled)
+                needs = replace(
+                    needs,
+                    required=self._batches[0]["table"].column_names,
+                    optional=[],
+                    others=False,
+                )
             if reader := open_file(file, source, needs):
                 self._add(reader, file.partition, needs)
         if not self._batches:
