@@ -22,7 +22,7 @@ from hivemix_core.nets.runtime import tensor_of
 from hivemix_core.nets.sizes import Sizes
 
 _ROUNDS = 4  # in an epoch
-_RECENCY = 3  # the running mean weighs the k-th round like k ** (this - 1)
+_RECENCY = 2  # so the running mean weighs the k-th round by k
 _DIVERGED_LOSS = 100.0  # a constant's loss is at most about 1
 
 
