@@ -62,7 +62,7 @@ def write_libsvm(path: Path, x: Any, y: Any) -> None:
 
 def by_xlearn(train: str, test: str, folder: Path, settings: str) -> Any:
     os.environ.setdefault("USER", "nobody")  # without which it crashes
-    import xlearn
+    import xlearn  # type: ignore[import-not-found]
 
     rows, model, out = (str(folder / f"xlearn.{name}") for name in ("libsvm", "model", "out"))
     with timed("features"):
@@ -83,7 +83,7 @@ def by_xlearn(train: str, test: str, folder: Path, settings: str) -> Any:
 
 
 def by_fastfm(train: str, test: str, folder: Path, settings: str) -> Any:
-    from fastFM import als
+    from fastFM import als  # type: ignore[import-not-found]
 
     with timed("features"):
         x, y, test_x = matrices(train, test)

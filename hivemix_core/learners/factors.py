@@ -108,7 +108,7 @@ class Learner:
         """Learn what the `linear` margins lack. Returns each row's loss before it was learned."""
         how = loss, 1 / self._units.typical_weight, rate, penalty
         tables = self._factors.ravel(), self._slots.ravel(), self._sums
-        return _learn(*block, order, linear, *masses, *how, *tables)
+        return _learn(*block, order, linear, masses.positives, masses.negatives, *how, *tables)
 
 
 def pair_margins(block: Block, factors: Array) -> Array:

@@ -60,7 +60,7 @@ def join_team(
     linear = [
         passes.margins(block, weight_table(weights, slice(i, i + 1))) for i in range(folds or 1)
     ]
-    split = np.array(fitted_and_judged(inputs, folds))
+    split: Array = np.array(fitted_and_judged(inputs, folds))
     if not folds:
         split[:, 0 if judging else 1] = 0
     outcomes = _Outcomes(np.array(linear, np.float32), split[:, 0].copy(), split[:, 1].copy())
@@ -150,5 +150,5 @@ def _judge(
 
 
 def _learn(learner: Learner, block: Block, order: Array, outcomes: _Outcomes, **how: Any) -> float:
-    order = order[outcomes.fitted.any(axis=0)[order]]
+    order = order[np.logical_or(*outcomes.fitted)[order]]
     return learner.learn(block, order, outcomes.linear, Masses(*outcomes.fitted), **how)

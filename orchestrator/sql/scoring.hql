@@ -35,7 +35,7 @@ hivemix_features AS (
   GROUP BY row_key, feature
 ),
 hivemix_weighed AS (
-  SELECT t.*, m.weight, coalesce(m.factors, ${no_factors}) AS factors
+  SELECT t.*, m.weight, m.factors
   FROM hivemix_features t
   LEFT JOIN ${model} m ON m.feature = t.feature
 ),
@@ -43,8 +43,8 @@ hivemix_factors AS (
   SELECT
     row_key,
     sum(faults) AS faults,
-    sum(if(place = 0, copies, 0)) AS copies,
-    sum(if(place = 0, weight * amount, 0)) AS singles,
+    sum(if(place > 0, 0, copies)) AS copies,
+    sum(if(place > 0, 0, weight * amount)) AS singles,
     pow(sum(factor * amount), 2) - sum(pow(factor * amount, 2)) AS pairs
   FROM hivemix_weighed ${items}
   GROUP BY row_key, place
@@ -53,17 +53,17 @@ hivemix_scores AS (
   SELECT
     row_key,
     CASE WHEN sum(faults) = 0
-      THEN (sum(singles) + sum(pairs) / sum(copies) / 2) / sum(copies)
+      THEN (sum(singles) + coalesce(sum(pairs), 0) / sum(copies) / 2) / sum(copies)
     END AS margin
   FROM hivemix_factors
   GROUP BY row_key
 )
 
--- name: no_factors
-array(CAST(0 AS FLOAT))
+-- name: factor_items
+LATERAL VIEW OUTER posexplode(factors) each_factor AS place, factor
 
--- name: no_factors.duckdb
-[CAST(0 AS FLOAT)]
+-- name: factor_items.duckdb
+LEFT JOIN (SELECT generate_subscripts(factors, 1) - 1 AS place, unnest(factors) AS factor) ON true
 
 -- name: of_log_odds
 1 / (1 + exp(-m.margin)) AS prediction

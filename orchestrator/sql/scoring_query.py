@@ -70,17 +70,13 @@ def _scores(sql: Draft, model: Name | Path, settings: dict[str, Any]) -> tuple[S
     if ensemble := settings.get("ensemble"):
         mix = sql(f"mix_{ensemble['mix']}")
         return sql("ensemble_scores", model=weights, mix=mix), Sql("m.prediction")
-    scores = _factor_scores(sql, weights) if "factors" in settings else sql("scores", model=weights)
+    if "factors" in settings:
+        scores = sql("factor_scores", model=sql("rows", table=weights), items=sql("factor_items"))
+    else:
+        scores = sql("scores", model=weights)
     if not (target := Target(**settings["target"])).is_number:
         return scores, sql("of_log_odds")
     return scores, sql("of_logarithm" if target.log else "of_number")
-
-
-def _factor_scores(sql: Draft, weights: Name | Sql) -> Sql:
-    names = {"array": "factors", "alias": "each_factor", "key": "place", "value": "factor"}
-    items = sql("vector_items", **{role: Sql(name) for role, name in names.items()})
-    model = sql("rows", table=weights)
-    return sql("factor_scores", model=model, no_factors=sql("no_factors"), items=items)
 
 
 def _label_scores(sql: Draft, weights: Name | Sql, task: str, names: list[str]) -> tuple[Sql, Sql]:
