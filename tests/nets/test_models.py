@@ -8,6 +8,7 @@ import safetensors
 import hivemix
 from hivemix import HivemixClassifier, HivemixError
 from tests.samples import listings
+from tests.test_stored import NETS, assert_predicts_as_it_did
 
 TEXT = {"label": "price", "log_target": True, "text": "title"}
 
@@ -69,3 +70,8 @@ def test_spark_trains_seeds_as_tasks_and_scores_a_blend(java, tmp_path):
         hivemix.train(data, **options, engine=spark, out=tmp_path / "model")
         found = hivemix.load(tmp_path / "model", engine=spark).predict(data, engine=spark)
     np.testing.assert_allclose(found, hivemix.train(data, **options).predict(data), rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", NETS)
+def test_a_net_that_a_release_stored_predicts_as_it_did(name):
+    assert_predicts_as_it_did(name)
