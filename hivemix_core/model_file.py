@@ -18,6 +18,7 @@ from hivemix_core import __version__
 from hivemix_core.atomic import replacing
 from hivemix_core.damage import refusing_damage
 from hivemix_core.errors import HivemixError
+from hivemix_core.formats.contents import mapped
 
 FORMAT_VERSION = 4
 _METADATA_KEY = "hivemix"
@@ -61,14 +62,17 @@ def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None
 def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
     with (
         refusing_damage(path, "model"),
-        pq.ParquetFile(path, page_checksum_verification=True, memory_map=True) as file,
+        pq.ParquetFile(pa.BufferReader(mapped(path)), page_checksum_verification=True) as file,
     ):
         metadata = (file.metadata.metadata or {}).get(_METADATA_KEY.encode())
         if metadata is None:
             raise HivemixError(f"{path} is a Parquet file, but not a hivemix model.")
         expected, settings = read_header(metadata, str(path))
         schema = schema_of(settings)
-        weights = file.read(schema.names).cast(schema).replace_schema_metadata()
+        weights = file.read(schema.names)
+        if weights.schema.types != schema.types:  # no checksum covers them
+            raise ValueError("its columns are of the wrong types")
+        weights = weights.cast(schema).replace_schema_metadata()
         if len(weights) != expected or not _all_finite(weights["weight"]):
             raise ValueError("some of its weights are missing")
     if "factors" in settings:

@@ -47,6 +47,14 @@ def test_no_damage_changes_a_model_unnoticed(name, tmp_path):
         assert name.endswith("tensors") or model.weights == intact.weights
 
 
+def test_weights_whose_type_is_altered_are_refused(tmp_path):
+    as_doubles, as_integers = (bytes([21, kind, 37, 2, 24, 6]) + b"weight" for kind in (10, 2))
+    whole = (STORED / "linear.parquet").read_bytes()
+    (path := tmp_path / "model").write_bytes(whole.replace(as_doubles, as_integers))
+    with pytest.raises(HivemixError, match="wrong types"):
+        hivemix.load(path)
+
+
 def test_a_stored_stacker_predicts_as_it_did():
     models = {"a": (ROWS.price / 200).clip(0.01, 0.99), "b": 0.3 + 0.3 * ROWS.sold}
     tables = {k: pd.DataFrame({"id": range(4), "prediction": v[:4]}) for k, v in models.items()}
