@@ -9,6 +9,8 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
+from hivemix import HivemixError
+from orchestrator.engines.hive.columns import file_format
 from tests.databases import fresh_name, open_database
 from tests.oracles import adagrad, averaged
 from tests.samples import sparse_problem
@@ -118,3 +120,9 @@ def test_a_bad_label_fails_the_query(database):
     data = database.load({"features": [["a"], ["b"]], "label": [1, None]})
     with pytest.raises(Exception, match=r"(?i)script|subprocess|broken pipe|return code 2"):
         submit(database, "parameter_mixing.hql", data=data, model=fresh_name(), options="-seed 0")
+
+
+@pytest.mark.parametrize("name", ["a.b", "a:b", "a,b", "a\nb", "`a`"])
+def test_a_column_that_hive_cannot_hold_is_refused(name):
+    with pytest.raises(HivemixError, match="Hive cannot hold a column named"):
+        file_format(["id", name], "hive")

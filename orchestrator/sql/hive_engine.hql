@@ -130,7 +130,7 @@ to_json(map_keys(${column})), to_json(map_values(${column}))
 CAST(NULL AS STRING)
 
 -- name: write_rows
-SET hive.default.fileformat=parquet;
+SET hive.default.fileformat=${format};
 SET hive.remove.orderby.in.subquery=false;
 SET mapreduce.job.reduces=${tasks};
 SET spark.sql.adaptive.coalescePartitions.enabled=false;

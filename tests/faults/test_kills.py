@@ -22,8 +22,9 @@ def test_kills_on_one_machine(tmp_path, own_places, learner, kills):
 )
 def test_kills_on_a_cluster(tmp_path, own_places, job, on, name):
     (arguments, expected), engine = (
-        job(8 if name == "spark" else 4),
+        job(20 if name == "spark" else 4),
         on(name),
     )
-    print(kill_at_random([*arguments, *engine], tmp_path / "model.parquet", expected, 10))
+    print(seen := kill_at_random([*arguments, *engine], tmp_path / "model.parquet", expected, 10))
+    assert seen["resumed"]
     assert_nothing_is_left(engine, tmp_path)

@@ -1,5 +1,7 @@
 """Names that a query, a script or a shell would like to read as something else."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,12 +32,14 @@ NAMES += ["-- l", "$(touch m)", "n,o", "p:q.r", "[s]*{t}"]
 def rows():
     random = np.random.default_rng(0)
     rows = pd.DataFrame({name: random.choice(NAMES, 300) for name in NAMES})
-    return rows.assign(**{"y';${x}": (rows["`c`"] < "e").astype(int)})
+    return rows.assign(**{"y';${x}": random.integers(2, size=300)})
 
 
 @pytest.mark.parametrize("method", ["lbfgs", "ipm"])
 @pytest.mark.parametrize("name", ["spark", "hive", "thrift-server"])
 def test_columns_and_features_pass_through_tables(request, rows, name, method):
+    if name == "hive":  # which has no such columns
+        rows = rows.rename(columns=lambda column: re.sub("[,.:\n]|`$", "", column))
     label, table, model_table = rows.columns[-1], fresh_name(), fresh_name()
     options = {"label": label, "method": method, "epochs": 1, "shards": 1, "ignore": ["prediction"]}
     local = hivemix.train(rows.assign(prediction=0), **options)

@@ -122,7 +122,7 @@ def test_columns_of_every_type_are_read_and_kept(remote, database):
         "moment": [moment, None, moment],
         "day": [date(2024, 1, 31), None, date(1999, 1, 1)],
         "flag": [True, False, None],
-        "word": ["\\N", "", None],
+        "it's a $word; `é` \\": ["\\N", "", None],
         "raw": [b"\0\xff", b"", None],
         "y": [0, 1, 1],
     }

@@ -1,5 +1,8 @@
 """A table's columns on their way to and from a script, as `table_text` has them."""
 
+import json
+import re
+
 import pyarrow as pa
 import sqlglot
 from sqlglot import exp
@@ -34,6 +37,26 @@ def arrow_type(declared: str) -> pa.DataType:
         return _arrow_type(exp.DataType.build(declared, "hive"), inner=False)
     except (sqlglot.errors.SqlglotError, ValueError):
         return _UNSENDABLE
+
+
+def described_name(text: str, dialect: str) -> str:
+    """Hive's DESCRIBE escapes backslashes and control characters."""
+    if dialect != "hive":
+        return text
+    return re.sub(r"\\([\\\"btnfr])", lambda found: json.loads(f'"{found[0]}"'), text)
+
+
+def file_format(names: list[str], dialect: str) -> Sql:
+    """For a new table. Hive reads no rows of a Parquet table that has a space in a name."""
+    for name in names if dialect == "hive" else ():
+        if re.search(r"[,.:\r\n]|^`.*`$", name):
+            raise HivemixError(
+                f"Hive cannot hold a column named {name!r}: it takes no comma, dot, colon or line "
+                "break in a name, nor backticks around one. Rename it, or write a file."
+            )
+    if dialect != "hive" or all(re.fullmatch(r"\w+", name) for name in names):
+        return Sql("parquet")
+    return Sql("orc")
 
 
 def sent(field: pa.Field, dialect: str) -> Sql:

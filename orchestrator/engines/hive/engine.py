@@ -62,8 +62,9 @@ class HiveEngine(LineEngine, SqlEngine):
             raise HivemixError(f"there is no table or data file named {table}.")
         described = tables.do(self, "describe", table=table)
         found = list(itertools.takewhile(lambda row: row[1] and row[1] != "data_type", described))
-        chosen = needs.choose([row[0] for row in found], name)
-        schema = pa.schema((found[i][0], columns.arrow_type(found[i][1])) for i in chosen.values())
+        names = [columns.described_name(row[0], self.dialect) for row in found]
+        chosen = needs.choose(names, name)
+        schema = pa.schema((names[i], columns.arrow_type(found[i][1])) for i in chosen.values())
         rows = self._fragment("rows", table=table, condition=Sql(source.where or "true"))
         stored, reports = self._read("read", rows, schema, list(chosen), "stored")
         # Tasks have no numbers. Their rows order them the same way in every run.
@@ -104,6 +105,7 @@ class HiveEngine(LineEngine, SqlEngine):
         cells = [Sql(f"c{place}") for place in range(len(schema))]
         made = [columns.received(*pair, self.dialect) for pair in zip(schema, cells, strict=True)]
         values: dict[str, Value] = {"cells": cells, "columns": made, **self._variables(job)}
+        values["format"] = columns.file_format(schema.names, self.dialect)
         self._run(
             "store", chore("write_rows", self.dialect, table=table, properties=properties, **values)
         )
