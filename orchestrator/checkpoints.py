@@ -23,7 +23,7 @@ from orchestrator.options import Options
 from orchestrator.state import State
 from orchestrator.workspace import Workspace
 
-WORK_PER_SAVE = 20  # so saving takes a twentieth of the time at most
+WORK_PER_SAVE = 10  # so saving takes a tenth of the time at most
 
 
 class Checkpoint:

@@ -9,12 +9,12 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 import hivemix
 from orchestrator import checkpoints, scheduler
 from tests.conftest import ENGINES
-from tests.samples import weights_of
 
 HIVEMIX = [sys.executable, "-m", "hivemix"]
 
@@ -50,7 +50,9 @@ def run(*arguments):
 
 
 def assert_is(path, expected):
-    assert weights_of(hivemix.load(path)) == pytest.approx(weights_of(expected), rel=0, abs=1e-12)
+    found = hivemix.load(path).weights
+    assert found.drop_columns("weight") == expected.weights.drop_columns("weight")
+    np.testing.assert_allclose(found["weight"], expected.weights["weight"], rtol=0, atol=1e-12)
 
 
 def assert_nothing_is_left(engine, folder):

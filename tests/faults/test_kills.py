@@ -9,7 +9,7 @@ pytestmark = pytest.mark.timeout(0)
 
 @pytest.mark.parametrize(("learner", "kills"), [("logistic", 50), ("fm", 10)])
 def test_kills_on_one_machine(tmp_path, own_places, learner, kills):
-    write_log(tmp_path, 200_000, 1, "csv")
+    write_log(tmp_path, 600_000, 1, "csv", scale=10_000)  # so narrow that saves are quick
     expected = hivemix.train(data := tmp_path / "train.csv", "click", learner=learner)
     arguments = ["train", data, "--label=click", f"--learner={learner}"]
     print(seen := kill_at_random(arguments, tmp_path / "model.parquet", expected, kills))
