@@ -25,6 +25,7 @@ from orchestrator.job import Job, Start
 from orchestrator.leftovers import Claim
 from orchestrator.options import Options
 from orchestrator.support import NETS
+from orchestrator.weights import AnyWeights
 
 # The arguments that `Options` takes as they are.
 _PASSED_ON = {field.name for field in fields(Options) if field.type is not bool} - {"learner"}
@@ -152,17 +153,20 @@ def train(
         jobs = [job, *(replace(job, roles=each[0], options=each[1]) for each in others)]
         if dry_run:
             return "\n".join(scheduler.describe(on, each, bars) for each in jobs)
-        with checkpoint_for(on, None if place is None else _claim(on, place)) as checkpoint:
-            if others:
-                from orchestrator import blending
 
-                model = model_of(*blending.train(on, jobs, bars, checkpoint))
-            else:
-                model = model_of(*scheduler.train(on, job, bars, checkpoint))
+        def stored(weights: AnyWeights, settings: dict[str, Any]) -> Model:
+            model = model_of(weights, settings)
             if out is not None and table is None:
                 bars.begin("Writing the model")
                 model.save(out, engine=on)
-    return model
+            return model
+
+        with checkpoint_for(on, None if place is None else _claim(on, place)) as checkpoint:
+            if not others:
+                return scheduler.train(on, job, bars, checkpoint, stored)
+            from orchestrator import blending
+
+            return stored(*blending.train(on, jobs, bars, checkpoint))
 
 
 def _claim(engine: Engine, place: Any) -> Claim:

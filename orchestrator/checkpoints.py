@@ -94,6 +94,13 @@ class Checkpoint:
                 self._note(epoch=epoch)
                 work.pin([name for name, place in places.items() if place])
 
+    def give_up(self, work: Workspace) -> None:
+        """The note goes first, so that it never names what has been dropped."""
+        if self._folder and self.note["epoch"]:
+            with self._saving():
+                self._note(epoch=None)
+        work.pin([])
+
     def member(self) -> list[Record] | None:
         """What `save_member` was given for this job."""
         if self._folder and (stored := self.note["members"].get(self._identity)):

@@ -1,6 +1,7 @@
 """The epoch scheduler. It starts steps and adds up their reports; it never sees a weight."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.fixed import checked_fix
@@ -26,13 +27,18 @@ from orchestrator.workspace import Workspace
 if TYPE_CHECKING:
     from orchestrator.tables import Destination
 
+Stored = TypeVar("Stored")
 _TOTALS = ("rows", "terms", "positives", "negatives", "positive_events", "negative_events")
 
 
 def train(
-    engine: Engine, job: Job, progress: Progress, checkpoint: Checkpoint
-) -> tuple[AnyWeights, dict[str, Any]]:
-    """The model's weights and settings."""
+    engine: Engine,
+    job: Job,
+    progress: Progress,
+    checkpoint: Checkpoint,
+    store: Callable[[AnyWeights, dict[str, Any]], Stored],
+) -> Stored:
+    """The checkpoint lasts until `store` has dealt with the model's weights and settings."""
     work = Workspace(engine, {})
     try:
         checkpoint.recognise(work, state := first_epoch(work, job, progress))
@@ -40,8 +46,10 @@ def train(
         if job.oof:
             state.more["out_of_fold"] = out_of_fold.write(work, state, job, progress)
         model = delivered(work, state, count, job.into)
-        work.pin([])
-        return model
+        work.drop_unpinned()
+        stored = store(*model)
+        checkpoint.give_up(work)
+        return stored
     finally:
         work.clear()
 

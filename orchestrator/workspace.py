@@ -69,9 +69,12 @@ class Workspace:
                     self.engine.drop(name)
 
     def clear(self) -> None:
-        """Drop all but what a checkpoint needs."""
-        self.drop(*self.relations.keys() - {_PINNED})
+        """Drop all but what a checkpoint needs, and leave that on the engine."""
+        self.drop_unpinned()
         self.engine.spare(self.relations.pop(_PINNED, []))
+
+    def drop_unpinned(self) -> None:
+        self.drop(*self.relations.keys() - {_PINNED})
 
     def lasting(self) -> dict[str, list[str]]:
         """The relations that a later epoch may read."""

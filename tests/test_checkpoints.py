@@ -122,6 +122,19 @@ def test_a_checkpoint_of_a_later_format_is_refused_and_kept(stopped):
     assert (folder / "progress.json").exists()
 
 
+def test_a_model_that_cannot_be_written_is_not_trained_again(stopped, monkeypatch):
+    def full(*_, **__):
+        raise HivemixError("no space is left")
+
+    with monkeypatch.context() as patch, pytest.warns(), pytest.raises(HivemixError):
+        patch.setattr(checkpoints, "WORK_PER_SAVE", 0)
+        patch.setattr(hivemix.Model, "save", full)
+        stopped[1]()
+    monkeypatch.setattr(scheduler, "next_epoch", None)
+    with pytest.warns(UserWarning, match="going on from"):
+        assert stopped[1]().summary["converged"]
+
+
 def test_a_checkpoint_is_private_and_holds_one_epoch(stopped):
     folder, _ = stopped
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700

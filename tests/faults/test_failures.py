@@ -58,7 +58,7 @@ def test_a_task_that_fails_in_silence_is_an_error(tmp_path, job, on, name, misde
     (out := tmp_path / "model.parquet").write_text("the earlier model")
     result = run(*job(1)[0], *on(name), worker_that(tmp_path, misdeed), f"--out={out}")
     assert result.returncode == 1
-    assert result.stderr.startswith("hivemix: error: ") and result.stderr.count("\n") == 1
+    assert "hivemix: error: " in result.stderr and "Traceback" not in result.stderr
     assert out.read_text() == "the earlier model"
     assert_nothing_is_left(on(name), tmp_path)
 
