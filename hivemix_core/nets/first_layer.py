@@ -9,7 +9,6 @@ from hivemix_core.features.block import Block
 from hivemix_core.nets.batches import transposed
 
 _MEMORY = 0.999  # Adam's second beta
-_PRIOR_ROWS = 0.5
 
 
 def bag_sums(bags: Block, table: Tensor) -> Tensor:
@@ -22,7 +21,7 @@ def bag_sums(bags: Block, table: Tensor) -> Tensor:
 class RowAdam:
     """Adam with no momentum and one second moment for each row, so untouched rows stay as they are.
 
-    Each second moment also counts a prior: that of a feature found in one row of every other
+    Each second moment also counts a prior: that of a feature found in one row of every
     batch. Without it a rare feature takes the longest steps, and learns its few rows by heart.
     """
 
@@ -39,7 +38,7 @@ class RowAdam:
         change = bag_sums(by_feature, gradient)
         squares, prior, terms = (moment.mul_(_MEMORY) for moment in self.moments)
         terms += gradient.shape[1]
-        prior.add_(gradient.square().sum(), alpha=_PRIOR_ROWS / rows)
+        prior.add_(gradient.square().sum(), alpha=1 / rows)
         squares.index_add_(0, touched, change.norm(dim=1).square_())
         spread = ((squares[touched] + prior) / terms).sqrt_()
         change *= (-self._rate / (spread + 1e-12))[:, None]

@@ -14,7 +14,7 @@ from hivemix_core.nets.sizes import Sizes
 
 TABLE = "by_feature.table"
 _CATEGORY_UNITS = 32
-_FIRST_SPREAD = 1e-3  # a rare feature keeps its first weights as noise
+_FIRST_SPREAD = 1e-4  # a rare feature keeps its first weights as noise
 
 
 class Net(nn.Module):

@@ -20,7 +20,7 @@ _PLENTY_OF_ROWS = 50_000  # with fewer, a second net learns from the held rows t
 _MOST_HELD_ROWS = 20_000
 _PATIENCE_STEPS = 50
 _SHARED_BATCH = 256  # with fewer rows, threads mostly wait for each other
-_LEAST_GAIN = 1e-3  # as a share of all that has been gained
+_LEAST_GAIN, _PLATEAU = 1e-3, 5e-3  # as shares of all that has been gained
 _MOST_EPOCHS, _MOST_VISITS = 300, 3_000_000  # to rows, but 3 epochs are always allowed
 
 
@@ -80,6 +80,7 @@ class _Search:
     best_gain: float = 0.0
     best_epochs: float = 0.0
     best_steps: int = 0
+    plateau_end: float = 0.0  # in epochs; the start of a plateau is often too early for new rows
 
 
 class _Training:
@@ -108,9 +109,9 @@ class _Training:
         if search.epochs is not None:
             self.done = self._descent.epochs >= search.epochs
         elif not self._may_gain():
-            self.done = self._plenty or not search.best_epochs
+            self.done = self._plenty or not search.plateau_end
             if not self._plenty:
-                search.epochs, self._descent = search.best_epochs, Descent(self._job, self._rows)
+                search.epochs, self._descent = search.plateau_end, Descent(self._job, self._rows)
 
     def result(self) -> Trained:
         if self._search.epochs is None:
@@ -138,7 +139,9 @@ class _Training:
         if gain > search.best_gain * (1 + _LEAST_GAIN):
             search.best_gain = gain
             self._keep(losses)
-        waited = descent.epochs - search.best_epochs >= max(0.5, search.best_epochs / 4)
+        if gain > search.best_gain * (1 - _PLATEAU):
+            search.plateau_end = descent.epochs
+        waited = descent.epochs - search.best_epochs >= max(0.5, search.best_epochs / 2)
         if waited and descent.at.steps - search.best_steps >= _PATIENCE_STEPS:
             return False
         return descent.epochs < min(max(_MOST_VISITS // len(self._rows), 3), _MOST_EPOCHS)

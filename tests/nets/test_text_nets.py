@@ -111,7 +111,7 @@ def test_updating_the_touched_rows_is_updating_them_all():
         assert first_layer.bag_sums(bags, table).numpy() == pytest.approx(sums.detach(), abs=1e-5)
         of_sums, of_table = torch.autograd.grad(sums.sin().mean(), [sums, dense])
         adam.step(bags, of_sums.float(), 12)
-        prior = first_layer._PRIOR_ROWS * of_sums.square().mean()
+        prior = of_sums.square().mean()
         second = 0.999 * second + 0.001 * (of_table.square().mean(1, keepdim=True) + prior)
         dense.data -= 0.01 * of_table / (second / (1 - 0.999**step)).sqrt()
     assert table.numpy() == pytest.approx(dense.detach(), abs=1e-5)
