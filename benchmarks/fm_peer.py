@@ -62,7 +62,7 @@ def write_libsvm(path: Path, x: Any, y: Any) -> None:
 
 def by_xlearn(train: str, test: str, folder: Path, settings: str) -> Any:
     os.environ.setdefault("USER", "nobody")  # without which it crashes
-    import xlearn  # type: ignore[import-not-found]
+    import xlearn
 
     rows, model, out = (str(folder / f"xlearn.{name}") for name in ("libsvm", "model", "out"))
     with timed("features"):
@@ -71,7 +71,6 @@ def by_xlearn(train: str, test: str, folder: Path, settings: str) -> Any:
     with timed("fit"):
         machine, given = xlearn.create_fm(), json.loads(settings)
         machine.setTrain(rows)
-        machine.setNoBin()
         machine.setQuiet()
         if not given.pop("norm"):
             machine.disableNorm()
@@ -83,7 +82,7 @@ def by_xlearn(train: str, test: str, folder: Path, settings: str) -> Any:
 
 
 def by_fastfm(train: str, test: str, folder: Path, settings: str) -> Any:
-    from fastFM import als  # type: ignore[import-not-found]
+    from fastFM import als
 
     with timed("features"):
         x, y, test_x = matrices(train, test)
