@@ -26,6 +26,7 @@ _LAST_PASSES = 3
 @dataclass
 class Schedule:
     rate: float
+    slowness: float  # how many passes do the work of one
     penalty: float = _FIRST_PENALTY
     steps: list[dict[str, float]] = field(default_factory=list)  # those taken
     losses: list[float] = field(default_factory=list)  # after each number of steps, from none
@@ -50,20 +51,20 @@ class Schedule:
         if loss < min(self.losses):
             self.strength = strength
         if loss > min(self.losses) * (1 - _GREAT_GAIN):
-            self.rate *= _COOLING
+            self.rate *= _COOLING ** (1 / self.slowness)
         self.penalty = float(np.clip(self.penalty / max(strength, 0.5) ** _STEERING, *_PENALTIES))
         self.losses.append(loss)
 
     def has_levelled(self) -> bool:
-        if len(self.losses) <= _LEAST_PASSES:
+        if len(self.losses) <= _LEAST_PASSES * self.slowness:
             return False
-        lately = min(self.losses[:-_PATIENCE]) - min(self.losses)
+        lately = min(self.losses[: -round(_PATIENCE * self.slowness)]) - min(self.losses)
         gain = min(self.losses[0] - min(self.losses), min(self.losses))
         return lately <= _PATIENCE * _WORTH_A_PASS * gain
 
     def last_steps(self) -> list[dict[str, float]]:
         """For all the rows, going on from the best machine."""
-        return self.steps[: self.best][-_LAST_PASSES:]
+        return self.steps[: self.best][-round(_LAST_PASSES * self.slowness) :]
 
 
 def unjudged(rate: float, passes: int) -> list[dict[str, float]]:

@@ -24,6 +24,11 @@ def evidence(state: State) -> float:
     return state.packed.mass / state.sgd["typical_weight"] * _curvature(state)
 
 
+def slowness(state: State) -> float:
+    """The mean of many teams' machines moves less far in a pass, so it needs more of them."""
+    return max(state.own["teams"] / 2, 1) ** 0.35
+
+
 def choose(work: Workspace, state: State, folds: int) -> bool:
     """Settle the rank, the teams and the features with factors. Returns whether any can pair."""
     packed, weight, engine = state.packed, state.sgd["typical_weight"], work.engine
@@ -86,7 +91,7 @@ def learn(
     **more: Any,
 ) -> tuple[list[float], float]:
     """The summed losses: of the judged rows at each strength, and of the fitted rows."""
-    # A team has a share of the rows, and of the way that one pass should go.
+    # The mean of the teams' steps is short. To make up for all of that would add too much noise.
     boost = state.own["teams"] ** 0.25
     teams = work.run(
         "learn_factors",
@@ -106,8 +111,8 @@ def learn(
 
 
 def mix(work: Workspace, state: State) -> None:
-    reads = ["factored", "machines"]
-    owners = work.run("mix_machines", reads=reads, uses_up=["learned"], momentum=_MOMENTUM)
+    reads, momentum = ["factored", "machines"], 1 - (1 - _MOMENTUM) / math.sqrt(slowness(state))
+    owners = work.run("mix_machines", reads=reads, uses_up=["learned"], momentum=momentum)
     check_count("mix", "updates", total(owners, "teams"), state.own["teams"] * state.packed.owners)
     if not all(owner["finite"] for owner in owners):
         raise HivemixError("the factors overflowed. Lower --learning-rate.")

@@ -126,7 +126,8 @@ def _begin_factors(work: Workspace, state: State) -> None:
     if state.watch:
         own["judged_mass"] = state.watch.mass
     if "judged_mass" in own:
-        own |= {"phase": "search", "schedule": asdict(Schedule(_first_rate(state)))}
+        schedule = Schedule(_first_rate(state), machines.slowness(state))
+        own |= {"phase": "search", "schedule": asdict(schedule)}
     else:
         passes = state.options.epochs or _UNJUDGED_PASSES
         steps = factor_schedule.unjudged(_first_rate(state), passes)
