@@ -11,16 +11,16 @@ from benchmarks.commands import HIVEMIX, evaluate, median, print_table, run
 from benchmarks.ridge_speed import COLUMNS, listings
 from benchmarks.speed import Logs
 
-_OURS = ("--learner ridge", "--learner fm", "--learner fm --l2 6 --epochs 2")
+_OURS = ("--learner ridge", "--learner fm", "--learner fm --l2 6 --epochs 1")
 # Each is the quickest that comes near the tool's best test error, from a sweep on another seed.
+_XLEARN = {"k": 8, "lr": 0.3, "init": 0.1, "lambda": 1e-4, "epoch": 3, "norm": True}
+_FASTFM = {"rank": 4, "n_iter": 5, "init_stdev": 0.02, "l2_reg_w": 6, "l2_reg_V": 150}
+_LRQ = "-b 22 --lrq cb4 --ftrl --ftrl_beta 1"
 _PEERS = {
-    "xlearn": json.dumps(
-        {"k": 8, "lr": 0.3, "init": 0.1, "lambda": 1e-4, "epoch": 3, "norm": True}
-    ),
-    "fastfm": json.dumps(
-        {"rank": 4, "n_iter": 5, "init_stdev": 0.02, "l2_reg_w": 6, "l2_reg_V": 150}
-    ),
-    "vw": "-b 22 -l 0.1 --ngram n2 --lrq cb4",
+    "xLearn": ("xlearn", json.dumps(_XLEARN)),
+    "fastFM": ("fastfm", json.dumps(_FASTFM)),
+    "VW, 3 passes": ("vw", f"{_LRQ} --ftrl_alpha 0.03 --l2 30 --passes 3 -c -k --holdout_off"),
+    "VW, 1 pass": ("vw", f"{_LRQ} --ftrl_alpha 0.05"),
 }
 Row = tuple[object, ...]
 
@@ -35,11 +35,11 @@ def on_listings(folder: Path, rows: int, seed: int, repeats: int, python: str) -
         command = (*HIVEMIX, "train", train, *COLUMNS, *options.split(), "--out", model)
         cost = median([run(*command) for _ in range(repeats)])
         yield f"`{options}`", f"{cost.wall:.1f} s", "", f"{evaluate(model, test)['rmsle']:.4f}"
-    for tool, settings in _PEERS.items():
+    for name, (tool, settings) in _PEERS.items():
         output = run(python, "-m", "benchmarks.fm_peer", tool, train, test, folder, settings).output
         peer = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
         whole = peer["features"] + peer["fit"]
-        yield tool, f"{whole:.1f} s", f"{peer['fit']:.1f} s", f"{peer['rmsle']:.4f}"
+        yield name, f"{whole:.1f} s", f"{peer['fit']:.1f} s", f"{peer['rmsle']:.4f}"
 
 
 def on_clicks(folder: Path, rows: int, seed: int) -> Iterator[Row]:

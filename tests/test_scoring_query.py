@@ -234,8 +234,8 @@ def with_random_factors(model, rank=3):
 
 def test_a_factorization_machine_with_repeated_rows_and_features(database):
     random = np.random.default_rng(0)
-    tags = [["a", "b:2"], ["a", "c", "a:0.5"], ["d:-1", "b", "e"], []]
-    rows = {"site": random.choice(AWKWARD, 60), "price": random.random(60), "tags": tags * 15}
+    tags = [["a", "b:2"], ["a", "c", "a:0.5"], ["d:-1", "b", "e"], [], ["e"]]
+    rows = {"site": random.choice(AWKWARD, 60), "price": random.random(60), "tags": tags * 12}
     model = with_random_factors(with_random_weights(rows, cross="site,tags"))
     odd = pa.table({"site": ["new", "%s"], "price": [None, 1.0], "tags": [["z"], ["a:word"]]})
     rows = pa.concat_tables([pa.table(rows)[:5], pa.table(rows)[:2], pa.table(rows), odd])

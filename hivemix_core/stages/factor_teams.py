@@ -4,6 +4,8 @@ SGD loses by every split of the rows, so shards join into a few large *teams*. A
 features that have factors. The others are in each row's margin under the linear model.
 """
 
+import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -22,11 +24,14 @@ from hivemix_core.stages.routes import Routes, paired, read_routes, weight_table
 
 
 class _Outcomes(NamedTuple):
-    """A shard's, in one fold."""
+    """A shard's, by fold."""
 
     linear: Array  # margins
     fitted: Array  # positives and negatives
     judged: Array
+
+    def of(self, fold: int) -> "_Outcomes":
+        return _Outcomes(*(each[fold] for each in self))
 
 
 def sum_features(shard: int, inputs: Inputs, *, typical_weight: float) -> Iterator[Record]:
@@ -35,11 +40,9 @@ def sum_features(shard: int, inputs: Inputs, *, typical_weight: float) -> Iterat
     ((masses, _),) = fitted_and_judged(inputs, 0)
     events = np.add(*masses, dtype=np.float64) / typical_weight
     sums = np.empty((2, sum(map(len, routes.values()))), np.float32)
-    for power, values in enumerate((NO_FLOATS, block.values)):
-        if not power or len(values):
-            table = passes.new_table(sums.shape[1], 1)
-            passes.scatter(block._replace(values=values), table, events, square=True)
-        sums[power] = table[:, 1]
+    sums[:] = _sum_of_squares(block._replace(values=NO_FLOATS), events, sums.shape[1])
+    if len(block.values):
+        sums[1] = _sum_of_squares(block, events, sums.shape[1])
     for owner, places in routes.items():
         yield Record(owner, "feature_sums", shard, {"sums": sums.take(places, axis=1)})
     yield report(shard, rows=len(events), terms=len(block.ids))
@@ -91,31 +94,36 @@ def learn_factors(
     )
     masses = np.concatenate([message.payload["masses"] for message in messages])
     blocks = {record.part: Block(**record.payload) for record in inputs["team_rows"]}
-    by_shard = {record.part: _Outcomes(**record.payload) for record in inputs["team_outcomes"]}
+    outcomes = {record.part: _Outcomes(**record.payload) for record in inputs["team_outcomes"]}
     held = {shard: np.zeros(len(block.starts) - 1) for shard, block in blocks.items()}
+    learner_of = functools.partial(Learner, masses=masses, units=Units(*units))
     judged, fitted = np.zeros(len(strengths)), 0.0
-    for fold in range(len(present)):
-        outcomes = {s: _Outcomes(*(each[fold] for each in all)) for s, all in by_shard.items()}
-        learners = [Learner(machine, masses, Units(*units)) for machine in present[fold]]
+    for fold, machines in enumerate(present):
+        learners = list(map(learner_of, machines))
         for shard, block in blocks.items():
-            losses, margins = _judge(learners, block, outcomes[shard], strengths, loss)
+            losses, margins = _judge(learners, block, outcomes[shard].of(fold), strengths, loss)
             judged, held[shard] = judged + losses, held[shard] + margins
-        for machine, seed in zip(ahead[fold], seeds, strict=True) if step else ():
-            learner = Learner(machine, masses, Units(*units))
-            for shard, block in blocks.items():
-                still_wanted()
-                order = row_order(len(block.starts) - 1, seed, epoch, shard)
-                fitted += _learn(learner, block, order, outcomes[shard], loss=loss, **step or {})
-            machine[:] = learner.machine()
+    if send_margins:
+        for shard, margins in held.items():
+            yield Record(shard, "held_margins", team, {"margins": margins})
 
-    ends = np.cumsum([len(message.payload["masses"]) for message in messages])
-    for message, share in zip(messages, np.split(ahead, ends[:-1], axis=2), strict=True):
-        if step:
+    if step:
+        for fold, (place, seed) in itertools.product(range(len(ahead)), enumerate(seeds)):
+            learner = learner_of(ahead[fold, place])
+            for shard, block in blocks.items():
+                order = row_order(len(block.starts) - 1, seed, epoch, shard)
+                fitted += _learn(learner, block, order, outcomes[shard].of(fold), loss=loss, **step)
+            ahead[fold, place] = learner.machine()
+        ends = np.cumsum([len(message.payload["masses"]) for message in messages])
+        for message, share in zip(messages, np.split(ahead, ends[:-1], axis=2), strict=True):
             yield Record(message.part, "learned", team, {"machines": share.copy()})
-    for shard, margins in held.items() if send_margins else ():
-        yield Record(shard, "held_margins", team, {"margins": margins})
     rows = sum(map(len, held.values()))
     yield report(team, rows=rows, owners=len(messages), judged=judged, fitted=fitted / len(seeds))
+
+
+def _sum_of_squares(block: Block, events: Array, features: int) -> Array:
+    passes.scatter(block, table := passes.new_table(features, 1), events, square=True)
+    return table[:, 1]
 
 
 def _bias_first(messages: Iterable[Record]) -> list[Record]:
@@ -150,5 +158,6 @@ def _judge(
 
 
 def _learn(learner: Learner, block: Block, order: Array, outcomes: _Outcomes, **how: Any) -> float:
+    still_wanted()
     order = order[np.logical_or(*outcomes.fitted)[order]]
     return learner.learn(block, order, outcomes.linear, Masses(*outcomes.fitted), **how)

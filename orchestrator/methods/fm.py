@@ -29,7 +29,8 @@ _LEAST_GAIN = 2.0  # in the log likelihood of the held-out rows
 def plan(work: Workspace, state: State) -> None:
     with _as_linear(state):
         lbfgs.plan(work, state)
-    if not (state.search or state.watch) and machines.evidence(state) >= _ENOUGH_TO_JUDGE:
+    is_settled = state.search or state.watch or state.options.epochs
+    if not is_settled and machines.evidence(state) >= _ENOUGH_TO_JUDGE:
         assert state.l2 is not None  # which was given, so that only the machine needs the search
         state.search = Search([state.l2], 1, state.packed.mass / FOLDS)
     state.own = {"phase": "linear", "folds": 0}

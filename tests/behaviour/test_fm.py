@@ -20,7 +20,8 @@ def path(tmp_path):
 
 
 def test_two_teams_learn_planted_pairs(request, engine, train, predict, path, monkeypatch):
-    if engine.name in ("hive", "pig") and request.config.getoption("engines") == USUAL_ENGINES:
+    is_slow = engine.name in ("hive", "pig", "hadoop")
+    if is_slow and request.config.getoption("engines") == USUAL_ENGINES:
         pytest.skip("its seven stages take a minute there; name the engine in --engines")
     monkeypatch.setattr(machines, "_teams", lambda *_: 2)
     options = OPTIONS | {"shards": 3, "owners": 2, "folds": 2}
