@@ -106,9 +106,9 @@ class Learner:
         penalty: float,
     ) -> float:
         """Learn what the `linear` margins lack. Returns each row's loss before it was learned."""
-        how = loss, 1 / self._units.typical_weight, rate, penalty
+        rows = (*block, order, linear, *masses)
         tables = self._factors.ravel(), self._slots.ravel(), self._sums
-        return _learn(*block, order, linear, masses.positives, masses.negatives, *how, *tables)
+        return _learn(*rows, loss, 1 / self._units.typical_weight, rate, penalty, *tables)
 
 
 def pair_margins(block: Block, factors: Array) -> Array:
