@@ -30,6 +30,9 @@ ENGINES = {
     "hadoop-yarn": ("hadoop", "running_cluster"),
 }
 USUAL_ENGINES = "local,piped,spark,hive,pig-local,hadoop-local"
+_WITH_TABLES = ("spark", "hive", "thrift-server")
+# A job takes Hive and Pig many seconds, so there these small stages go to no cluster.
+_SPARED = {"sum_features", "choose_factored", "start_machines", "mix_machines", "export_machine"}
 _NEEDS_HADOOP = {"commands", "hive", "pig-local", "pig-yarn", "hadoop-yarn"}
 # Two processes share the cores. Tests that share servers or an engine go to the same one.
 _GROUPS = {
@@ -53,6 +56,8 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "engine" in metafunc.fixturenames:
         names = metafunc.config.getoption("engines").split(",")
+        if metafunc.definition.get_closest_marker("tables"):
+            names = [name for name in names if name in _WITH_TABLES]
         metafunc.parametrize("engine", names, indirect=True, scope="session")
 
 
@@ -82,6 +87,8 @@ def engine(request):
 
         def is_for_the_client(stage, inputs):
             taken[stage] += 1
+            if stage in _SPARED and request.param.startswith(("hive", "pig")):
+                return True
             return taken[stage] > turns and (request.param, stage) != ("piped", "pack")
 
         if request.config.getoption("every_stage"):

@@ -4,9 +4,7 @@ import pytest
 
 import hivemix
 from orchestrator import machines, tables
-from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.sql.names import Name
-from tests.conftest import USUAL_ENGINES
 from tests.databases import fresh_name
 from tests.factor_samples import as_features, ratings, slow_margins
 
@@ -19,10 +17,7 @@ def path(tmp_path):
     return path
 
 
-def test_two_teams_learn_planted_pairs(request, engine, train, predict, path, monkeypatch):
-    is_slow = engine.name in ("hive", "pig", "hadoop")
-    if is_slow and request.config.getoption("engines") == USUAL_ENGINES:
-        pytest.skip("its seven stages take a minute there; name the engine in --engines")
+def test_two_teams_learn_planted_pairs(engine, train, predict, path, monkeypatch):
     monkeypatch.setattr(machines, "_teams", lambda *_: 2)
     options = OPTIONS | {"shards": 3, "owners": 2, "folds": 2}
     model = train(path, "rating", oof=(oof := path.with_name("oof.csv")), **options)
@@ -33,9 +28,8 @@ def test_two_teams_learn_planted_pairs(request, engine, train, predict, path, mo
     np.testing.assert_allclose(found, local.predict(path), rtol=1e-6)
 
 
+@pytest.mark.tables
 def test_a_table_keeps_the_factors(engine, path):
-    if not isinstance(engine, SqlEngine):
-        pytest.skip("it has no tables")
     model = hivemix.train(path, "rating", **OPTIONS)
     assert 0 < model.weights["factors"].null_count < len(model.weights)
     model.save(name := fresh_name(), engine=engine)
