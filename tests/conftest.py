@@ -31,8 +31,11 @@ ENGINES = {
 }
 USUAL_ENGINES = "local,piped,spark,hive,pig-local,hadoop-local"
 _WITH_TABLES = ("spark", "hive", "thrift-server")
-# A job takes Hive and Pig many seconds, so there these small stages go to no cluster.
+# A job takes Hive and Pig many seconds, and the pipe is the same for every stage. So
+# these small ones go only to the other engines.
 _SPARED = {"sum_features", "choose_factored", "start_machines", "mix_machines", "export_machine"}
+_SPARED |= {"count_words", "sample_held", "blend", "meet", "judge", "tally_margins", "tally_labels"}
+_SPARED |= {"name_labels", "bequeath", "prune", "export_members", "actual", "rank_labels"}
 _NEEDS_HADOOP = {"commands", "hive", "pig-local", "pig-yarn", "hadoop-yarn"}
 # Two processes share the cores. Tests that share servers or an engine go to the same one.
 _GROUPS = {
