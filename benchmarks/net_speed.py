@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.commands import Cost, median, print_table, run
+from benchmarks.ridge_speed import COLUMNS, listings
 
 HEADER = ("Command", "Wall time", "Test RMSLE", "Over the quickest hivemix that is as good")
 _HIVEMIX = (sys.executable, "-m", "hivemix")  # torch's Python may lack the script
-_GENERATOR = Path(__file__).parents[1] / "examples" / "listings.py"
-_COLUMNS = "--label price --log-target --text name,item_description --ignore train_id"
 _OURS = ("--epochs 1", "--epochs 2", "")
 _PEERS = ("8192", "4096,8192")  # large batches spread the cost of a dense update
 
@@ -24,7 +23,7 @@ class Result(NamedTuple):
 
 
 def _ours(folder: Path, work: Path, options: str) -> Result:
-    arguments = f"{_COLUMNS} --learner mlp --layers 192,64,64 {options}".split()
+    arguments = [*COLUMNS, *f"--learner mlp --layers 192,64,64 {options}".split()]
     cost = run(*_HIVEMIX, "train", folder / "train.tsv", *arguments, "--out", work / "model")
     scores = run(*_HIVEMIX, "evaluate", work / "model", folder / "test.tsv", "--json")
     return Result(cost, json.loads(scores.output)["rmsle"])
@@ -32,9 +31,7 @@ def _ours(folder: Path, work: Path, options: str) -> Result:
 
 def _peer(folder: Path, work: Path, batch_sizes: str) -> Result:
     files = folder / "train.tsv", folder / "test.tsv", work / "net.pt"
-    cost = run(
-        sys.executable, Path(__file__).with_name("torch_peer.py"), *files, *batch_sizes.split(",")
-    )
+    cost = run(sys.executable, "-m", "benchmarks.torch_peer", *files, *batch_sizes.split(","))
     said = json.loads(cost.output)
     return Result(cost._replace(wall=cost.wall - said["testing"]), said["rmsle"])
 
@@ -65,11 +62,6 @@ def _figures(result: Result) -> tuple[str, str]:
     return f"{result.cost.wall:.1f} s", f"{result.rmsle:.4f}"
 
 
-def _listings(folder: Path, rows: int, seed: int) -> Path:
-    run(sys.executable, _GENERATOR, folder, "--rows", rows, "--seed", seed)
-    return folder
-
-
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.net_speed", description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -81,8 +73,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="hivemix-") as name:
         work = Path(name)
-        _ours(_listings(work, 2000, 0), work, "")  # which compiles the kernels
-        folder = _listings(work, options.rows, options.seed)
+        _ours(listings(work, 2000, 0), work, "")  # which compiles the kernels
+        folder = listings(work, options.rows, options.seed)
         rows = against_torch(folder, work, options.peers, options.repeats)
         print_table(f"An MLP on {options.rows:,} listings", HEADER, rows)
 

@@ -1,6 +1,6 @@
 """Fit scikit-learn's tf-idf and an MLP in plain torch, with dense Adam, to listings' prices.
 
-    python torch_peer.py TRAIN TEST OUT.pt BATCH [BATCH ...]
+    python -m benchmarks.torch_peer TRAIN TEST OUT.pt BATCH [BATCH ...]
 
 There is an epoch for each batch size. It prints the test RMSLE and the seconds spent on finding it,
 which are no part of training.
@@ -12,14 +12,11 @@ import time
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
-from sklearn.compose import make_column_transformer
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import OneHotEncoder
 from torch import nn
 
-_CATEGORIES = ["item_condition_id", "category_name", "brand_name", "shipping"]
+from benchmarks.text_peer import read, vectoriser
+
 _LEARNING_RATE = 3e-3
 
 
@@ -34,11 +31,6 @@ class Mlp(nn.Module):
     def forward(self, x: Any) -> Any:
         rows = map(torch.from_numpy, (x.indices, x.indptr[:-1], x.data))
         return self.rest(self.first(*rows))[:, 0]
-
-
-def read(path: str) -> tuple[Any, Any]:
-    table = pd.read_csv(path, sep="\t", engine="pyarrow").fillna("")
-    return table, np.log1p(table["price"].to_numpy(np.float32))
 
 
 def fitted(x: Any, y: Any, batch_sizes: list[int]) -> Mlp:
@@ -60,16 +52,7 @@ def fitted(x: Any, y: Any, batch_sizes: list[int]) -> Mlp:
 
 def main(train: str, test: str, out: str, *batch_sizes: str) -> None:
     torch.manual_seed(0)
-    words = TfidfVectorizer(
-        token_pattern=r"\w+", ngram_range=(1, 2), max_features=100_000, dtype=np.float32
-    )
-    features = make_column_transformer(
-        (words, "name"),
-        (words, "item_description"),
-        (OneHotEncoder(handle_unknown="ignore", dtype=np.float32), _CATEGORIES),
-        sparse_threshold=1,
-        n_jobs=-1,
-    )
+    features = vectoriser()
     table, y = read(train)
     centre, spread = y.mean(), y.std()
     net = fitted(features.fit_transform(table), (y - centre) / spread, list(map(int, batch_sizes)))
