@@ -32,7 +32,8 @@ from hivemix_core.tensor_file import is_tensor_file, read_tensors
 from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.fixing import known_fix
-from orchestrator.scoring import Output, Scorer
+from orchestrator.predictions import Output
+from orchestrator.scoring import Scorer
 from orchestrator.sql.names import Name
 from orchestrator.weights import AnyWeights, Weights, deliver, relation_of
 

@@ -2,23 +2,23 @@
 
 import functools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numba import uint64
 
+from hivemix_core.features.keys import keys_of
 from hivemix_core.intrinsics import fold_product
-from hivemix_core.jit import Keys, kernel
-from hivemix_core.records import Inputs, Record, report
+from hivemix_core.jit import Array, Keys, kernel
+from hivemix_core.records import Inputs, Payload, Record, report
 from hivemix_core.stages import Stage
 
 _LEARNED = ("updates",)  # their last bits depend on the CPU, and they follow from the rest
 
 
 def checksummed(stage: Stage) -> Stage:
-    """With the parameter `checksum`, the stage's report has one of its other records."""
+    """With the parameter `checksum`, the stage's report has one of its other records' arrays."""
 
     @functools.wraps(stage)
     def summing(key: int, inputs: Inputs, checksum: bool = False, **given: Any) -> Iterator[Record]:
@@ -27,10 +27,8 @@ def checksummed(stage: Stage) -> Stage:
             if record.kind == "report":
                 facts = record.payload
                 continue
-            for value in (
-                record.payload.values() if checksum and record.kind not in _LEARNED else ()
-            ):
-                total = _extended(total, value)
+            if checksum and record.kind not in _LEARNED:
+                total = checksum_of(_arrays_in(record.payload), total)
             yield record
             del record  # or a large array would outlive its use
         yield report(key, **facts, **({"checksum": total} if checksum else {}))
@@ -38,19 +36,20 @@ def checksummed(stage: Stage) -> Stage:
     return summing
 
 
-def _extended(total: int, value: Any) -> int:
-    """Feature names are left out, since their keys stand for them."""
-    if isinstance(value, pa.Table):
-        buffers = (b for column in value.columns for part in column.chunks for b in part.buffers())
-        return functools.reduce(
-            _extended, (np.frombuffer(b, np.uint8) for b in buffers if b), total
-        )
-    if not isinstance(value, np.ndarray):
-        return total
-    data = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
-    whole = len(data) & ~7
-    words = _sum_of_products(data[:whole].view(np.uint64))
-    return zlib.crc32(words.to_bytes(8, "little") + data[whole:].tobytes(), total)
+def checksum_of(arrays: Iterable[Array], total: int = 0) -> int:
+    for array in arrays:
+        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        whole = len(data) & ~7
+        words = _sum_of_products(data[:whole].view(np.uint64))
+        total = zlib.crc32(words.to_bytes(8, "little") + data[whole:].tobytes(), total)
+    return total
+
+
+def _arrays_in(payload: Payload) -> Iterator[Array]:
+    """Names count by their keys."""
+    yield from (value for value in payload.values() if isinstance(value, np.ndarray))
+    if "names" in payload and "keys" not in payload:
+        yield keys_of(payload["names"])
 
 
 @kernel

@@ -1,12 +1,17 @@
 """Several learners as one model: each is trained, and a stacker learns from their held-out rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Recipe
+from hivemix_core.formats.files import is_paths, listed_paths
+from hivemix_core.formats.source import Source
 from hivemix_core.jit import Array
 from hivemix_core.records import Record
 from hivemix_core.stacking.of_margins import fit_stacker
@@ -38,6 +43,9 @@ def train(
 ) -> tuple[Members, dict[str, Any]]:
     for job in jobs:
         check_job(engine, job)
+    source, judged = _rereadable(jobs[0].source), jobs[0].validation
+    judged = judged and _rereadable(judged)
+    jobs = [replace(job, source=source, validation=judged) for job in jobs]
     weights, members, drawn = zip(
         *(_member(engine, job, progress, checkpoint) for job in jobs), strict=True
     )
@@ -62,6 +70,15 @@ def train(
     settings = {"learner": training["learner"]} | {n: first[n] for n in _SHARED if n in first}
     settings |= {"members": list(members), "stacker": stacker, "training": training}
     return Members(list(weights)), settings
+
+
+def _rereadable(source: Source) -> Source:
+    """Each of the models reads the rows for itself."""
+    if isinstance(source.data, pa.RecordBatchReader):
+        return replace(source, data=source.data.read_all())
+    if is_paths(source.data) and any(Path(each).is_fifo() for each in listed_paths(source.data)):
+        raise HivemixError("a blend reads its data once for each learner, so it cannot be a pipe.")
+    return source
 
 
 def _member(

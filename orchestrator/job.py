@@ -25,7 +25,7 @@ from orchestrator.weights import Weights
 from orchestrator.workspace import Workspace
 
 if TYPE_CHECKING:
-    from orchestrator.scoring import Output
+    from orchestrator.predictions import Output
     from orchestrator.tables import Destination
 
 

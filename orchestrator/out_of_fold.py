@@ -15,8 +15,8 @@ from orchestrator.checks import Reports, check_count, total
 from orchestrator.folds import hold_out
 from orchestrator.job import Job
 from orchestrator.methods import method_for
+from orchestrator.predictions import check_names, write_predictions
 from orchestrator.progress import Progress
-from orchestrator.scoring import check_names, write_predictions
 from orchestrator.state import Setup, State
 from orchestrator.summary import as_reported
 from orchestrator.workspace import Workspace

@@ -3,33 +3,27 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, cast
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from hivemix_core import groups, metrics, regression
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.targets import Target
-from hivemix_core.formats.source import Needs, Source, folded, position_in_name, positions_of
+from hivemix_core.formats.source import Needs, Source, position_in_name, positions_of
 from hivemix_core.jit import Array
 from hivemix_core.layouts import ROW, TEXT_LAYOUTS
 from orchestrator import label_evaluation, packing
 from orchestrator.applying import Shards
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset, Engine
+from orchestrator.evaluation import binary_results, merged_groups
 from orchestrator.fixing import known_fix
 from orchestrator.job import check_learner
+from orchestrator.predictions import Output, check_names, write_predictions
 from orchestrator.progress import Progress
 from orchestrator.weights import AnyWeights
 from orchestrator.workspace import Workspace
-
-if TYPE_CHECKING:
-    from orchestrator.tables import Destination
-    from orchestrator.urls import Url
-
-Output: TypeAlias = "Path | BinaryIO | Destination | Url"
 
 
 class Scorer:
@@ -132,12 +126,12 @@ class Scorer:
         else:
             counts = target.clicks and dataset.layout not in TEXT_LAYOUTS
             figures, results = metrics.rates_and_loss, {"outcome": "counts" if counts else "label"}
-            results |= _binary_results(sums, ranks, self.settings["training"]["positive_rate"])
+            results |= binary_results(sums, ranks, self.settings["training"]["positive_rate"])
         results |= self._notes()
         if by:
             results |= {
                 "by": by,
-                "groups": groups.group_results(_groups(ranks, by, dataset.rows), figures),
+                "groups": groups.group_results(merged_groups(ranks, by, dataset.rows), figures),
             }
         return {"rows": dataset.rows, **results}
 
@@ -263,51 +257,3 @@ class Scorer:
         facts = packing.survey(self.work, dataset, 0, roles={}, profile=profile, **real)
         self.doubts = facts["doubts"]
         return facts["terms"]
-
-
-def check_names(kept: Sequence[str], labels: list[str] | None, option: str) -> None:
-    """A label that differs from a kept column only by its case would clash with it in SQL."""
-    taken = set(map(folded, labels or ()))
-    for name in kept:
-        if folded(name) in taken or (name == "prediction" and not labels):
-            raise HivemixError(
-                f"cannot keep a column named {name!r} beside the new one. Name others in {option}."
-            )
-
-
-def write_predictions(work: Workspace, out: Output, rows: int) -> None:
-    from hivemix_core.formats import output
-
-    tables = (record.payload["table"] for record in work.collect("predictions"))
-    if isinstance(out, Path):
-        output.write_table(out, tables, work.engine.map)
-    elif hasattr(out, "overwrite"):
-        cast("Destination | Url", out).write(work.relations["predictions"][0], rows)
-    else:
-        output.write_delimited(out, tables, ",", work.engine.map)
-
-
-def _binary_results(sums: dict[str, float], ranks: Reports, rate: float | None) -> dict[str, Any]:
-    """`rate` is the training's, which an imported model lacks."""
-    positives, negatives, pairs = _merge_ranks(ranks)
-    return {
-        **metrics.rates_and_loss(sums),
-        "constant_logloss": metrics.constant_log_loss(positives, negatives, rate),
-        "auc": pairs / (positives * negatives) if positives and negatives else None,
-        **metrics.rate_errors(sums),
-    }
-
-
-def _groups(reports: Reports, by: str, rows: int) -> pa.Table:
-    table = pa.concat_tables(report["groups"] for report in reports)
-    groups.check_groups(len(table), by, groups.MOST_GROUPS)
-    check_count("rank", "rows", int(table["rows"].to_numpy().sum()), rows)
-    return table
-
-
-def _merge_ranks(reports: Reports) -> tuple[float, float, float]:
-    """The weight of the positives, of the negatives, and of their pairs that are in order."""
-    names = ("bands", "positives", "negatives")
-    _, *totals = metrics.tally(*(np.concatenate([r[name] for r in reports]) for name in names))
-    pairs = metrics.ordered_pairs(*totals) + total(reports, "gain")
-    return float(totals[0].sum()), float(totals[1].sum()), pairs

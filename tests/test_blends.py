@@ -1,4 +1,7 @@
+import os
+
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import hivemix
@@ -49,6 +52,14 @@ def test_a_binary_blend_keeps_to_the_weights_and_the_counts():
         for at in (site == 0, site == 1)
     ]
     np.testing.assert_allclose(blend.predict({"site": [0, 1]}), rates, rtol=0.05)
+
+
+def test_a_stream_serves_every_learner_and_a_pipe_is_refused(stored, tmp_path):
+    streamed = hivemix.train(pa.table(listings()).to_reader(), **BOTH)
+    assert_same(streamed.margins(listings()), hivemix.load(stored).margins(listings()))
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(HivemixError, match="cannot be a pipe"):
+        hivemix.train(tmp_path / "pipe", **BOTH)
 
 
 def test_five_rows_are_enough():

@@ -87,6 +87,14 @@ def test_a_change_starts_afresh(tmp_path, change):
     assert_is(tmp_path / "model", hivemix.train(**given | change))
 
 
+def test_classes_that_have_changed_places_start_afresh(tmp_path):
+    with stopping_after(3):
+        hivemix.train(rows := listings(), "shop", out=tmp_path / "model")
+    swapped = rows.assign(shop=rows.shop.replace({"a": "b", "b": "a"}))
+    with pytest.warns(UserWarning, match="afresh"):
+        hivemix.train(swapped, "shop", out=tmp_path / "model")
+
+
 @pytest.fixture
 def stopped(tmp_path):
     """The folder of a checkpoint, and what goes on from it."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hivemix_core.checksums import checksummed
+from hivemix_core.checksums import checksum_of
 from hivemix_core.features.block import BlockBuilder
 from hivemix_core.features.examples import ExampleReader
 from hivemix_core.features.growing import Growing
@@ -19,7 +19,6 @@ from hivemix_core.stages.pack import read_shard, shard_facts
 _TERMS_AT_ONCE = 1 << 19
 
 
-@checksummed
 def examples(
     shard: int,
     inputs: Inputs,
@@ -56,4 +55,7 @@ def examples(
     for start in range(0, len(names) if list_features else 0, _TERMS_AT_ONCE):
         some = slice(start, start + _TERMS_AT_ONCE)
         yield record("shard_features", start, feature=names[some], spelled=spelled[some])
-    yield report(shard, features=len(names), **shard_facts(block, outcomes, reader))
+    checksum = checksum_of([*block, *outcomes, builder.index.keys(), row_ids.array()])
+    yield report(
+        shard, features=len(names), checksum=checksum, **shard_facts(block, outcomes, reader)
+    )

@@ -68,11 +68,7 @@ class Language(Protocol):
 def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress) -> Reports:
     language, seed = _language(work.engine), setup.options.seed
     joins = setup.options.method == "ipm"
-    layout = {
-        "routes": language.routes(work, setup.shards),
-        "list_features": joins,
-        "checksum": joins,
-    }
+    layout = {"routes": language.routes(work, setup.shards), "list_features": joins}
     shards = packing.pack(
         work, dataset, progress, setup.shards, seed, "examples", **layout, **setup.reading
     )
