@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import random
 import subprocess
 import sys
@@ -76,9 +77,11 @@ def kill_at_random(arguments, out, expected, kills, seed=0):
             except subprocess.TimeoutExpired:
                 process.kill()
                 process.wait()
-        longest = longest or time.monotonic() - began
+        resumed = "going on from" in log.read_text()
+        if not (process.returncode or resumed):
+            longest = min(longest or math.inf, time.monotonic() - began)
         seen["kills" if process.returncode else "models"] += 1
-        seen["resumed"] += "going on from" in log.read_text()
+        seen["resumed"] += resumed
         assert "afresh" not in log.read_text()
         if out.exists() or not process.returncode:
             assert_is(out, expected)
