@@ -7,20 +7,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Recipe
+from hivemix_core.nets.sizes import sizes_for
 from hivemix_core.tensor_file import Nets
 from orchestrator.checks import check_count, total
+from orchestrator.engines.local import machine
 from orchestrator.state import State
 from orchestrator.support import LEARNERS_WITH, NETS
 from orchestrator.workspace import Workspace
 
 SLICE_SECONDS = 60.0  # of training between two checkpoints
+_COPIES_IN_TRAINING = 3
 _SIZES = [name for name, takers in LEARNERS_WITH.items() if set(takers) <= set(NETS)]
 
 
 def plan(work: Workspace, state: State) -> None:
     """The nets' sizes are chosen where they are trained."""
     state.own = _agenda(work, state, [None])
+    if work.engine.name == "local":  # an executor's memory is not known
+        _check_room(state, len(state.own["to_do"]))
 
 
 def epoch(work: Workspace, state: State) -> None:
@@ -59,6 +65,19 @@ def fetch(work: Workspace) -> Nets:
     features = pa.table({"feature": names, "weight": np.arange(len(names), dtype=np.float64)})
     records = sorted(work.collect("net"), key=lambda record: record.part)
     return Nets(features, [record.payload for record in records])
+
+
+def _check_room(state: State, at_once: int) -> None:
+    """The system would kill the process, with no word of why."""
+    options, features = state.options, state.packed.features
+    given = {name: value for name in ("layers", "embedding") if (value := getattr(options, name))}
+    width = sizes_for(options.learner, state.packed.rows, [], given).table_width(options.learner)
+    copies = _COPIES_IN_TRAINING * at_once + (options.seeds or 1) - at_once
+    if (needed := 4 * features * width * copies) > machine.memory():
+        raise HivemixError(
+            f"the first layer for {features:,} features needs {needed / 1e9:,.0f} GB, more than "
+            "this machine has. Drop rare features with --min-count, or give fewer --seeds."
+        )
 
 
 def _agenda(work: Workspace, state: State, left_out: Sequence[int | None]) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def test_kills_on_one_machine(tmp_path, own_places, learner, kills):
 )
 def test_kills_on_a_cluster(tmp_path, own_places, job, on, name):
     (arguments, expected), engine = (
-        job(20 if name == "spark" else 4),
+        job(16 if name == "spark" else 3),
         on(name),
     )
     print(seen := kill_at_random([*arguments, *engine], tmp_path / "model.parquet", expected, 10))

@@ -7,6 +7,7 @@ import safetensors
 
 import hivemix
 from hivemix import HivemixClassifier, HivemixError
+from orchestrator.engines.local import machine
 from tests.samples import listings
 from tests.test_stored import NETS, assert_predicts_as_it_did
 
@@ -56,6 +57,12 @@ def test_the_classifier_takes_a_net():
 def test_sizes_are_checked():
     with pytest.raises(HivemixError, match="--layers lists whole numbers"):
         hivemix.train(listings(), **TEXT, learner="mlp", layers="64,wide")
+
+
+def test_a_net_that_cannot_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(machine, "memory", lambda: 50_000_000)
+    with pytest.raises(HivemixError, match=r"first layer for \d+ features.*--min-count"):
+        hivemix.train(listings(), **TEXT, learner="mlp", layers=8192, memory="1GB")
 
 
 def test_spark_trains_seeds_as_tasks_and_scores_a_blend(java, tmp_path):

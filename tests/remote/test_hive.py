@@ -164,7 +164,10 @@ def test_a_model_file_goes_to_a_table_by_way_of_a_shared_folder(remote, log, tmp
         ({"categorical": "dya"}, "has no column 'dya'"),
         ({"where": "dya > 1"}, r"^the read step failed: .{0,200}dya"),
         ({"where": "day > 99"}, "no rows in the table"),
-        ({"label": "price"}, r"row \d+ as it was read, column 'price': .* not a label"),
+        (
+            {"label": "price", "task": "binary"},
+            r"row \d+ as it was read, column 'price': .* not a label",
+        ),
     ],
 )
 def test_mistakes_are_named(remote, clicks, model, options, message):

@@ -98,8 +98,8 @@ def test_a_bad_value_on_an_executor_is_named(executors, spark):
 
 def test_a_worker_that_crashes_gives_its_own_message(executors):
     records = executors.put([Record(0, "rows", 0, {"n": 1})])
-    with pytest.raises(HivemixError, match=r"^the rank step failed: KeyError: 'tallies'$"):
-        executors.run("rank", {}, [records])
+    with pytest.raises(HivemixError, match=r"^the load step failed: KeyError: 'model'$"):
+        executors.run("load", {"owners": 1}, [records])
     executors.drop(records)
 
 
