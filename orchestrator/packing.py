@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from hivemix_core.errors import BadValueError, HivemixError
+from hivemix_core.features.amounts import refuse_a_total
 from hivemix_core.records import Payload
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset, Engine
@@ -73,6 +74,8 @@ def pack(
     with _placing_errors(dataset):
         reports = work.run(stage, uses_up=["rows"], layout=dataset.layout, rows=rows, **parameters)
     check_count(stage, "rows", total(reports, "rows"), dataset.rows)
+    if "labels_seen" in reports[0]:
+        refuse_a_total([report["labels_seen"] for report in reports])
     if len({label for report in reports for label in report.get("negative_labels", [])}) > 1:
         raise HivemixError(
             "the labels hold both 0 and -1. Write every negative the same way, or if they are "

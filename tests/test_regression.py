@@ -114,6 +114,11 @@ def test_the_task_follows_from_the_label_and_the_learner(labels, options, task):
         ([*range(50), "ask"], {"learner": "ridge"}, "line 52.*'ask' is not a number"),
         ([*range(50), "inf"], {"task": "regression"}, "line 52.*not a finite"),
         ([*range(50), -1], {"log_target": True}, "line 52.*below 0"),
+        (
+            [*range(50), 1225],
+            {"log_target": True, "shards": 3},
+            "1225 is the sum of all the others",
+        ),
         (range(50), {"log_target": True, "task": "binary"}, "is for regression"),
         (range(50), {"task": "regression", "learner": "hinge"}, "no learner 'hinge'"),
         (range(50), {"task": "regression", "method": "ipm"}, "--method lbfgs"),

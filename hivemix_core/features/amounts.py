@@ -1,10 +1,13 @@
 """Outcomes that are numbers, for regression."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.errors import HivemixError
 from hivemix_core.features.cells import NUMBER, PADDED, WORD, Cells
 from hivemix_core.features.growing import Growing
 from hivemix_core.features.inference import FEW_VALUES
@@ -13,6 +16,7 @@ from hivemix_core.jit import NO_DOUBLES, Array
 from hivemix_core.records import Payload
 
 _MOST_DEVIATIONS = 1e6  # further out, float32 could not hold a label beside its row's weight
+_LEAST_SUMMED = 10  # labels; one of fewer may be the others' sum by chance
 _LEAST_SHARE_OF_OTHERS = 0.05  # of labels but 0 and 1, for a few such values to be more than typos
 
 
@@ -25,6 +29,7 @@ class AmountReader(OutcomeReader):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self._labels_read, self._weights_read = Growing(np.float64), Growing(np.float64)
+        self._sum, self._largest, self._nonzero = 0.0, 0.0, 0
 
     def read(self, table: pa.Table, weights: Array = NO_DOUBLES) -> Outcomes:
         weights = self._weights(table, weights)
@@ -33,6 +38,11 @@ class AmountReader(OutcomeReader):
         cells.refuse(np.isnan(labels), "is not a number. Every row needs one as its label.")
         if self.target.log:
             cells.refuse(labels < 0, "is below 0, so --log-target cannot be used.")
+        self._sum, self._nonzero = (
+            self._sum + labels.sum(),
+            self._nonzero + int(np.count_nonzero(labels)),
+        )
+        self._largest = max(self._largest, labels[np.abs(labels).argmax()], key=abs)
         if not self.target.scaling:
             self._labels_read.extend(labels)
             self._weights_read.extend(weights)
@@ -44,11 +54,12 @@ class AmountReader(OutcomeReader):
         negatives = (weights * (1 - scaled)).astype(np.float32)
         return Outcomes((weights - negatives).astype(np.float32), negatives)
 
-    def totals(self, outcomes: Outcomes) -> dict[str, float]:
+    def totals(self, outcomes: Outcomes) -> dict[str, Any]:
         """Half of each row counts as an event of either side, since no side is the rarer."""
         weights, rates = outcomes.weights_and_rates()
         events = np.count_nonzero(weights) / 2
-        halves = {"positive_events": events, "negative_events": events}
+        halves: dict[str, Any] = {"positive_events": events, "negative_events": events}
+        halves["labels_seen"] = [float(self._sum), float(self._largest), self._nonzero]
         return outcomes.totals() | halves | {"squares": float(np.sum(weights * rates**2))}
 
     def payload(self) -> Payload:
@@ -64,6 +75,17 @@ class AmountReader(OutcomeReader):
         spread = fitted.std() if np.ptp(fitted) else max(abs(fitted[0]), 1)
         step = 2.0 ** (math.floor(math.log2(spread)) - 4)
         return [round(fitted.mean() / step) * step, 1024 * step / round(1024 * step / spread)]
+
+
+def refuse_a_total(labels_seen: Sequence[list[float]]) -> None:
+    """A spreadsheet's last line reads as well as any row, and would ruin the model."""
+    sums, largest, counts = zip(*labels_seen, strict=True)
+    top = max(largest, key=abs)
+    if sum(counts) > _LEAST_SUMMED and math.isclose(sum(sums) - top, top, rel_tol=1e-4):
+        raise HivemixError(
+            f"the label {top:.15g} is the sum of all the others, so its row is taken for a line of "
+            "totals. Remove it."
+        )
 
 
 def evident_amounts(cells: Cells, could_be_classes: bool) -> bool:

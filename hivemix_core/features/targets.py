@@ -128,7 +128,7 @@ class OutcomeReader:
         _weigh(clicks, impressions, weights, positives, negatives)
         return Outcomes(positives, negatives, impressions.astype(np.float32))
 
-    def totals(self, outcomes: Outcomes) -> dict[str, float]:
+    def totals(self, outcomes: Outcomes) -> dict[str, Any]:
         return outcomes.totals()
 
     def _weights(self, table: pa.Table, otherwise: Array) -> Array:

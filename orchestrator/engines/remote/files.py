@@ -56,10 +56,16 @@ class FilesDataset(StoredDataset):
 
 
 def files_at(storage: Storage, pattern: str) -> tuple[str, dict[str, int]]:
-    """The folder above any wildcard, and the sizes of the data files by their names below it."""
-    pattern = pattern.rstrip("/")
+    """The folder above any wildcard, and the sizes of the data files by their names below it.
+
+    As on `local`, a name that exists as it is written is no pattern.
+    """
+    root = pattern = pattern.rstrip("/")
+    if storage.literal(pattern) != pattern and storage.exists(pattern):
+        pattern = storage.literal(pattern)
+    else:
+        root = re.sub(r"/[^/]*[*?[{].*", "", pattern)
     sizes = {path_in(url): size for url, size in storage.sizes(pattern).items()}
-    root = re.sub(r"/[^/]*[*?[{].*", "", pattern)
     if path_in(root) in sizes:
         root = root.rpartition("/")[0]
     names = {PurePosixPath(path).relative_to(path_in(root)): sizes[path] for path in sizes}
