@@ -14,7 +14,11 @@ from typing import IO
 
 from hivemix_core.errors import HivemixError
 
-_LISTED_FILE = re.compile(r"^-\S+ +\S+ +.*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d (.*)$", re.MULTILINE)
+# A name may hold line breaks, so it ends only where the next entry's mode begins.
+_LISTED_FILE = re.compile(
+    r"^-\S+ +\S+ +.*? (\d+) \d{4}-\d\d-\d\d \d\d:\d\d ((?s:.*?))\n(?=[-d][-rwxtT]{9}|\Z)",
+    re.MULTILINE,
+)
 _URLS_AT_ONCE = 500  # a command line is limited
 
 
