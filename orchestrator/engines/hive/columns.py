@@ -49,10 +49,10 @@ def described_name(text: str, dialect: str) -> str:
 def file_format(names: list[str], dialect: str) -> Sql:
     """For a new table. Hive reads no rows of a Parquet table that has a space in a name."""
     for name in names if dialect == "hive" else ():
-        if re.search(r"[,.:\r\n]|^`", name):
+        if re.search(r"[,.:\r\n]|^`|`$", name):
             raise HivemixError(
                 f"Hive cannot hold a column named {name!r}: it takes no comma, dot, colon or line "
-                "break in a name, nor a backtick at its start. Rename it, or write a file."
+                "break in a name, nor a backtick at either end. Rename it, or write a file."
             )
     if dialect != "hive" or all(re.fullmatch(r"\w+", name) for name in names):
         return Sql("parquet")
