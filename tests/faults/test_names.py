@@ -16,6 +16,7 @@ NAMES = [
     "it's",
     'a "b"',
     "`c`",
+    "c`d",
     "$d $1",
     "${env:home}",
     "%s %41",
@@ -39,7 +40,7 @@ def rows():
 @pytest.mark.parametrize("name", ["spark", "hive", "thrift-server"])
 def test_columns_and_features_pass_through_tables(request, rows, name, method):
     if name == "hive":  # which has no such columns
-        rows = rows.rename(columns=lambda column: re.sub("[,.:\n]|^`", "", column))
+        rows = rows.rename(columns=lambda column: re.sub("[,.:\n]|^`|`$", "", column))
     label, table, model_table = rows.columns[-1], fresh_name(), fresh_name()
     options = {"label": label, "method": method, "epochs": 1, "shards": 1, "ignore": ["prediction"]}
     local = hivemix.train(rows.assign(prediction=0), **options)
