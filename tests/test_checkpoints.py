@@ -87,6 +87,14 @@ def test_a_change_starts_afresh(tmp_path, change):
     assert_is(tmp_path / "model", hivemix.train(**given | change))
 
 
+def test_a_learner_that_saves_within_one_epoch_notices_new_rows(tmp_path):
+    options = PRICES | {"learner": "fm", "epochs": 1, "out": tmp_path / "model"}
+    with stopping_after(3):
+        hivemix.train(listings(), **options)
+    with pytest.warns(UserWarning, match="afresh"):
+        hivemix.train(listings()[::-1], **options)
+
+
 def test_classes_that_have_changed_places_start_afresh(tmp_path):
     with stopping_after(3):
         hivemix.train(rows := listings(), "shop", out=tmp_path / "model")

@@ -22,6 +22,7 @@ _SHARD_STATE = ["block", "outcomes", "to_owners"]
 
 def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress) -> Reports:
     options, at_once = setup.options, _learns_as_it_packs(setup)
+    last_pass = at_once and options.epochs == 1
     if setup.start is not None:
         work.set("model", [relation_of(setup.start, work.engine)])
         scale, offset = setup.scaling
@@ -42,9 +43,9 @@ def prepare(work: Workspace, dataset: Dataset, setup: Setup, progress: Progress)
         owners=setup.owners,
         sgd=setup.sgd if at_once else None,
         bias=setup.bias,
-        last_pass=at_once and options.epochs == 1,
+        last_pass=last_pass,
         training=True,
-        checksum=options.epochs != 1,
+        checksum=not last_pass,
         counted=bool(options.min_count or options.text),
         sample=options.sample_negatives and [options.sample_negatives, options.seed],
         **setup.reading,
