@@ -37,7 +37,9 @@ def choose(work: Workspace, state: State, folds: int) -> bool:
         "sum_features", reads=["block", "outcomes", "to_owners"], typical_weight=weight
     )
     check_count("sum-features", "rows", total(shards, "rows"), packed.rows)
-    room = engine.task_memory // (_BYTES_PER_FACTOR * (rank + 1) * folds * len(_seeds(state)))
+    room = engine.task_memory // (
+        _BYTES_PER_FACTOR * (rank + 1) * folds * len(state.options.all_seeds)
+    )
     owners = work.run(
         "choose_factored",
         reads=["names", "share", "to_shards", "to_judges"],
@@ -79,7 +81,7 @@ def join_teams(work: Workspace, state: State, folds: int, weights: str, *, rows:
 def start(work: Workspace, state: State, folds: int) -> None:
     how = {name: state.own[name] for name in ("rank", "teams", "units")}
     reads = ["factored", "machines"]
-    work.run("start_machines", reads=reads, seeds=_seeds(state), folds=folds, **how)
+    work.run("start_machines", reads=reads, seeds=state.options.all_seeds, folds=folds, **how)
 
 
 def learn(
@@ -98,7 +100,7 @@ def learn(
         reads=["team_rows", "team_outcomes", "to_learn", *["trained"] * bool(state.watch)],
         units=state.own["units"],
         loss=losses.SQUARED if state.options.regression else losses.LOGISTIC,
-        seeds=_seeds(state),
+        seeds=state.options.all_seeds,
         epoch=epoch,
         step=step and step | {"rate": step["rate"] * boost},
         strengths=strengths,
@@ -124,10 +126,6 @@ def _teams(work: Workspace, terms: int, shards: int) -> int:
     at_once = min(work.engine.slots, _TEAMS_FOR_SPEED)
     waves = math.ceil(terms / largest / at_once)
     return max(min(waves * at_once, terms // smallest, shards), 1)
-
-
-def _seeds(state: State) -> list[int]:
-    return [state.options.seed + i for i in range(state.options.seeds or 1)]
 
 
 def _curvature(state: State) -> float:

@@ -75,6 +75,10 @@ class Options:
         return math.log(self.sample_negatives or 1)
 
     @property
+    def all_seeds(self) -> list[int]:
+        return list(range(self.seed, self.seed + (self.seeds or 1)))
+
+    @property
     def needs_calibration(self) -> bool:
         return self.learner in UNCALIBRATED and not self.regression
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.terms import TEXT, Terms, starts_of
+from hivemix_core.features.vocabulary import has_prefix
 from hivemix_core.jit import NO_FLOATS, Array
 from hivemix_core.limits import check_row_sizes
 
@@ -28,7 +29,7 @@ def namespace_terms(terms: Terms, recipe: Recipe) -> list[Terms]:
 
 
 def in_namespace(terms: Terms, namespace: str) -> Array:
-    return pc.starts_with(terms.names, f"{namespace}^").to_numpy(zero_copy_only=False)
+    return has_prefix(terms.names, f"{namespace}^")
 
 
 def _only(terms: Terms, wanted: Array) -> Terms:

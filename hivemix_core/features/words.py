@@ -20,6 +20,7 @@ from hivemix_core.features.terms import (
     buffers,
     from_buffers,
     room_for,
+    starts_of,
     where_present,
 )
 from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes
@@ -48,7 +49,7 @@ def word_terms(cells: Cells, column: Column) -> Iterator[Terms]:
     letters = _find_words(offsets, data, _roles(characters), rows, spans)
     words, paired = np.diff(rows), column.weighting != "sequence"
     counts = (2 * words - 1).clip(0) if paired else words
-    starts = np.concatenate([[0], np.cumsum(counts)])
+    starts = starts_of(counts)
 
     head = np.frombuffer(column.word_prefix.encode(), np.uint8)
     ends = np.zeros(starts[-1] + 1, np.int64)

@@ -44,8 +44,7 @@ def examples(
         keys = {name: np.full(count, value, np.int32) for name, value in places.items()}
         return Record(shard, kind, part, {"table": pa.table(keys | columns)})
 
-    weights = outcomes.positives.astype(np.float64) + outcomes.negatives
-    labels = outcomes.positives / np.where(weights > 0, weights, 1)
+    weights, labels = outcomes.weights_and_rates()
     step = max(_TERMS_AT_ONCE * len(labels) // (len(block.ids) + len(labels)), 1)
     for start in range(0, len(labels), step):
         some = slice(start, start + step)

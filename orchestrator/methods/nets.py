@@ -82,8 +82,7 @@ def _check_room(state: State, at_once: int) -> None:
 
 def _agenda(work: Workspace, state: State, left_out: Sequence[int | None]) -> dict[str, Any]:
     """For each task, the nets that it has yet to finish; and for each net, its latest facts."""
-    seeds = range(state.options.seed, state.options.seed + (state.options.seeds or 1))
-    pairs = itertools.product(left_out, seeds)
+    pairs = itertools.product(left_out, state.options.all_seeds)
     nets = [[number, seed, fold] for number, (fold, seed) in enumerate(pairs)]
     tasks = min(len(nets), work.engine.slots)
     to_do = [nets[task::tasks] for task in range(tasks)]
