@@ -53,9 +53,9 @@ class Bazaar:
         category = _popular(random, _CATEGORIES, rows)
         brand = _popular(random, _BRANDS, rows) * (random.random(rows) < 0.57)
         condition, shipping = 1 + _popular(random, 5, rows, 2), random.integers(2, size=rows)
-        name, name_worth, traits = self._text(category, random.integers(2, 8, rows), 0.6, random)
+        name, name_worth, traits = self.text(category, random.integers(2, 8, rows), 0.6, random)
         lengths = random.lognormal(2.8, 0.95, rows).clip(1, 200).astype(int)
-        description, worth, _ = self._text(category, lengths, 0.2, random)
+        description, worth, _ = self.text(category, lengths, 0.2, random)
 
         of_category, of_brand = self.categories[category], self.brands[brand]
         log_price = 3.1 + 0.3 * of_category[:, 0] + 0.25 * of_brand[:, 0] - 0.25 * shipping
@@ -75,7 +75,7 @@ class Bazaar:
         }
         return pa.table(columns)
 
-    def _text(
+    def text(
         self, category: Any, lengths: Any, on_topic: float, random: np.random.Generator
     ) -> tuple[pa.Array, Any, Any]:
         """Each row's text, its worth and its traits."""
