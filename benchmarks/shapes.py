@@ -220,7 +220,9 @@ def _writer(path: Path, format: str, schema: pa.Schema, files: ExitStack) -> Any
     separator = "," if format == "csv" else "\t"
     if len(schema) > 1 and schema.names[0] != "c1":
         out.write(f"{separator.join(schema.names)}\n".encode())
-    options = pyarrow.csv.WriteOptions(False, delimiter=separator, quoting_style="none")
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="none"
+    )
     return files.enter_context(pyarrow.csv.CSVWriter(out, schema, write_options=options))
 
 
