@@ -14,7 +14,7 @@ PARTS = ("month", "day", "weekday", "hour")
 Parts = tuple[int, int, int, int]
 _UNKNOWN = (-1, -1, -1, -1)
 
-_MINUTES_ON = r":\d\d(:\d\d([.,]\d+)?)?( ?(Z|UTC|[+-]\d\d(:?\d\d)?)$)?"
+MINUTES_ON = r":\d\d(:\d\d([.,]\d+)?)?( ?(Z|UTC|[+-]\d\d(:?\d\d)?)$)?"
 _DAYS = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y")
 _DAYS_IN_WORDS = ("%b %d, %Y", "%B %d, %Y")
 _DAYS_BY_ORDER = {
@@ -27,7 +27,7 @@ _HOURS = ("%H:", "%I: %p", "%I:%p")
 
 def distinct_hours(cells: Cells) -> tuple[list[str], Array]:
     """The cells without their minutes, which leaves few to parse, and each row's place in them."""
-    hours = pc.replace_substring_regex(cells.spelled(), _MINUTES_ON, ":").dictionary_encode()
+    hours = pc.replace_substring_regex(cells.spelled(), MINUTES_ON, ":").dictionary_encode()
     return hours.dictionary.to_pylist(), hours.indices.to_numpy()
 
 

@@ -20,7 +20,7 @@ _FULLEST = 0.7
 
 def keys_of(names: pa.Array) -> Array:
     keys = np.empty(len(names), np.uint64)
-    _hash_names(*buffers(names), keys)
+    hash_names(*buffers(names), keys)
     return keys
 
 
@@ -48,8 +48,8 @@ class KeyIndex:
     """
 
     def __init__(self, expected: int = 0) -> None:
-        self.size = self._bits = 0
-        self._keys = self._slots = np.empty(0, np.uint64)
+        self.size = self.bits = 0
+        self._keys = self.slots = np.empty(0, np.uint64)
         self._reserve(expected + 1)
 
     def keys(self) -> Array:
@@ -63,7 +63,7 @@ class KeyIndex:
             some = keys[start : start + _KEYS_AT_ONCE]
             self._reserve(self.size + len(some))
             new = fresh[self.size - before :]
-            new = new[: _insert(self._slots, self._bits, self.size, some, ids[start:], new)]
+            new = new[: _insert(self.slots, self.bits, self.size, some, ids[start:], new)]
             self._keys[self.size : self.size + len(new)] = some[new]
             self.size += len(new)
             new += start
@@ -72,21 +72,21 @@ class KeyIndex:
     def find(self, keys: Array) -> Array:
         """Each key's id, or `size` where it has none."""
         ids = np.empty(len(keys), np.uint32)
-        _find(self._slots, self._bits, self.size, keys, ids)
+        find_keys(self.slots, self.bits, self.size, keys, ids)
         return ids
 
     def _reserve(self, count: int) -> None:
-        if count > _FULLEST * len(self._slots):
-            leap = 2 if self._bits < 21 else 1  # a small table is cheaper to skip than to refill
-            self._bits = max(int(count / _FULLEST).bit_length(), self._bits + leap)
-            self._slots = np.zeros(1 << self._bits, np.uint64)
-            self._keys = with_room(self._keys, self.size, len(self._slots), growth=4)
+        if count > _FULLEST * len(self.slots):
+            leap = 2 if self.bits < 21 else 1  # a small table is cheaper to skip than to refill
+            self.bits = max(int(count / _FULLEST).bit_length(), self.bits + leap)
+            self.slots = np.zeros(1 << self.bits, np.uint64)
+            self._keys = with_room(self._keys, self.size, len(self.slots), growth=4)
             unused = np.empty(self.size, np.uint32)
-            _insert(self._slots, self._bits, 0, self.keys(), unused, unused)
+            _insert(self.slots, self.bits, 0, self.keys(), unused, unused)
 
 
 @kernel
-def _hash_names(offsets: Offsets, data: Bytes, keys: OutKeys) -> None:
+def hash_names(offsets: Offsets, data: Bytes, keys: OutKeys) -> None:
     for i in range(len(keys)):
         start, stop = offsets[i], offsets[i + 1]
         key = uint64(stop - start)
@@ -126,7 +126,7 @@ def _insert(slots: OutKeys, bits: int, size: int, keys: Keys, ids: OutIds, fresh
 
 
 @kernel
-def _find(slots: Keys, bits: int, absent: int, keys: Keys, ids: OutIds) -> None:
+def find_keys(slots: Keys, bits: int, absent: int, keys: Keys, ids: OutIds) -> None:
     for i in range(len(keys)):
         found = slots[_probe(slots, bits, keys, i)]
         ids[i] = (found & uint64(len(slots) - 1)) - uint64(1) if found else uint64(absent)

@@ -45,7 +45,7 @@ from hivemix_core.limits import LONGEST_NAME, check_row_sizes
 _BAR, _HASH, _QUOTE, _CARET, _LF, _CR = b"|#'^\n\r"
 _QID = int.from_bytes(b"qid:", "little")
 
-_DONE, _NO_ROOM, _BAD_VW, _BAD_LIBSVM, _BAD_IMPORTANCE, _BAD_HEAD, _NO_BAR, _LONG_NAME = range(8)
+DONE, _NO_ROOM, _BAD_VW, _BAD_LIBSVM, _BAD_IMPORTANCE, _BAD_HEAD, _NO_BAR, _LONG_NAME = range(8)
 _LIMIT = f"a finite number up to {LARGEST_VALUE:g}"
 _PROBLEMS = {
     _BAD_VW: f"is not a feature. Write 'name' or 'name:value', where the value is {_LIMIT}.",
@@ -73,14 +73,14 @@ def parse_lines(lines: pa.Array, dialect: str, scratch: Scratch | None = None) -
     label_ends, labels = np.zeros(rows + 1, np.int64), scratch.get("labels", size + SLACK, np.uint8)
     ends = scratch.get("ends", size // 2 + 2, np.int64)
     values = scratch.get("values", size // 2 + 1, np.float32)
-    parse = _parse_vw if dialect == "vw" else _parse_libsvm
+    parse = parse_vw if dialect == "vw" else parse_libsvm
     status, room = _NO_ROOM, size
     while status == _NO_ROOM:  # repeating the namespace can make the names longer than the text
         room *= 2
         names = scratch.get("names", room + SLACK, np.uint8)
         outputs = (label_ends, labels, importances, starts, ends, names, values)
         status, row, at = parse(offsets, data, *outputs)
-    if status != _DONE:
+    if status != DONE:
         line = data[offsets[row] : offsets[row + 1]].tobytes()
         before, after = line[: at - offsets[row]].decode(), line[at - offsets[row] :].decode()
         word = re.split(r"\s", after, maxsplit=1)[0]
@@ -181,7 +181,7 @@ def _read_namespace(
 
 
 @kernel
-def _parse_vw(
+def parse_vw(
     offsets: Offsets,
     data: Bytes,
     label_ends: OutOffsets,
@@ -238,11 +238,11 @@ def _parse_vw(
             if at < stop and byte_at(data, at) != _BAR:
                 return _BAD_VW, row, at
         starts[row + 1] = count
-    return _DONE, 0, valued
+    return DONE, 0, valued
 
 
 @kernel
-def _parse_libsvm(
+def parse_libsvm(
     offsets: Offsets,
     data: Bytes,
     label_ends: OutOffsets,
@@ -253,7 +253,7 @@ def _parse_libsvm(
     names: OutBytes,
     values: OutFloats,
 ) -> tuple[int, int, int]:
-    """Takes and returns what `_parse_vw` does."""
+    """Takes and returns what `parse_vw` does."""
     count = written = valued = ends[0] = 0
     for row in range(len(importances)):
         stop = offsets[row + 1]
@@ -280,4 +280,4 @@ def _parse_libsvm(
                 return _BAD_LIBSVM, row, at
             at = _next_word(data, end, stop)
         starts[row + 1] = count
-    return _DONE, 0, valued
+    return DONE, 0, valued
