@@ -1,3 +1,3 @@
 """Formats, features, learners, stages, metrics and model files. Knows no engine."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
