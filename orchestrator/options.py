@@ -82,6 +82,11 @@ class Options:
     def needs_calibration(self) -> bool:
         return self.learner in UNCALIBRATED and not self.regression
 
+    @property
+    def plain_learner(self) -> str:
+        """The linear one whose loss SGD lowers, and which other learners are measured by."""
+        return "ridge" if self.regression else "logistic"
+
     def tasks(self) -> list[str]:
         """Those, but for the binary one, that the learner is for."""
         return [task for task, some in TASK_LEARNERS.items() if self.learner in (AUTO, *some)]

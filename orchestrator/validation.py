@@ -88,6 +88,4 @@ def note_mix(work: Workspace, state: State) -> int:
     """`note`, for the weights of an SGD epoch."""
     work.run("spread", reads=["best", "share", "to_judges"], **SAME_WEIGHTS)
     work.drop("trial")
-    return note(
-        work, state, judge(work, state, "ridge" if state.options.regression else "logistic")[0]
-    )
+    return note(work, state, judge(work, state, state.options.plain_learner)[0])

@@ -1,12 +1,13 @@
 """The losses of one row. A row is `positives` events that happened and `negatives` that did not."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hivemix_core.intrinsics import power_of_two
-from hivemix_core.jit import helper
+from hivemix_core.jit import Function, helper, kernel
 
 _LOG_2 = math.log(2)
 
@@ -30,12 +31,27 @@ def _precision(real: Any, exp_terms: int, atanh_terms: int, largest: float) -> P
 DOUBLE = _precision(np.float64, 12, 14, 700)  # good to 14 digits
 SINGLE = _precision(np.float32, 8, 8, 80)
 
-LOGISTIC, HINGE, SQUARED = range(3)
+LOGISTIC, SQUARED = range(2)
 
 Outlook = tuple[float, float, float, float, float]
 """At one margin: how hard a negative and a positive pull, the loss of a positive and of a negative,
 and the curvature. For the logistic loss, each side pulls with the chance of the other.
 """
+OfRow = tuple[float, float, float]  # the loss, its slope and its curvature
+RowLoss = Callable[[float, float, float], OfRow]  # from a margin, positives and negatives
+
+
+def kernel_of(row_loss: RowLoss) -> Callable[[Function], Function]:
+    """For a kernel that has the loss compiled into it.
+
+    It counts as part of the loss's module, so it is cached under that name and that source.
+    """
+
+    def declare(function: Function) -> Function:
+        function.__module__ = row_loss.__module__
+        return kernel(function)
+
+    return declare
 
 
 @helper
@@ -77,13 +93,6 @@ def logistic_to(margin: float, precision: Precision) -> Outlook:
 
 
 @helper
-def hinge(margin: float) -> Outlook:
-    """Squared. The curvature is the one inside the margin: it only ever scales the steps."""
-    short, over = max(1.0 - margin, 0.0), max(1.0 + margin, 0.0)
-    return 2.0 * over, 2.0 * short, short * short, over * over, 2.0
-
-
-@helper
 def squared(margin: float, positives: float, negatives: float) -> Outlook:
     """Half the squared distance from the row's rate, which need not lie between 0 and 1."""
     weight = np.float64(positives) + negatives
@@ -104,3 +113,20 @@ def slope(seen: Outlook, positives: float, negatives: float) -> float:
 @helper
 def curvature(seen: Outlook, positives: float, negatives: float) -> float:
     return (positives + negatives) * seen[4]
+
+
+@helper
+def of_row(seen: Outlook, positives: float, negatives: float) -> OfRow:
+    pull, bend = slope(seen, positives, negatives), curvature(seen, positives, negatives)
+    return loss(seen, positives, negatives), pull, bend
+
+
+@helper
+def logistic_row(margin: float, positives: float, negatives: float) -> OfRow:
+    return of_row(logistic(margin), positives, negatives)
+
+
+@helper
+def squared_row(margin: float, positives: float, negatives: float) -> OfRow:
+    yes, no = np.float64(positives), np.float64(negatives)  # which may nearly cancel
+    return of_row(squared(margin, yes, no), yes, no)

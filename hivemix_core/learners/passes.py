@@ -5,6 +5,7 @@ many sums. A feature's weights and sums then share a cache line. Sums are double
 shard adds a million small terms of one sign, which float32 would round away.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from hivemix_core.features.block import Block
 from hivemix_core.intrinsics import add_four, prefetch
 from hivemix_core.jit import Array, Doubles, Floats, Ids, Offsets, OutDoubles, helper, kernel
 from hivemix_core.learners import losses
+from hivemix_core.learners.losses import RowLoss
 
 _ROWS_AT_ONCE = 128  # their features stay in the cache from the margins to the sums
 _LOOKAHEAD = 128  # terms
@@ -22,6 +24,8 @@ _LOOKAHEAD = 128  # terms
 GRADIENT = 0  # the loss's slope times x
 FIRST_MOMENT = 1  # the loss's curvature times x
 SECOND_MOMENT = 2  # the loss's curvature times x squared
+
+_Sides = tuple[Array, Array]  # `Masses`, inside a kernel
 
 
 class Masses(NamedTuple):
@@ -49,21 +53,6 @@ def scatter(block: Block, table: Array, amounts: Array, square: bool = False) ->
 def derive(margins: Array, masses: Masses, what: int, loss: int = losses.LOGISTIC) -> float:
     """Turn one model's margins into the loss's slopes or curvatures. Returns the loss."""
     return _derive_all(margins, *masses, what, loss)
-
-
-def add_sums(
-    block: Block,
-    table: Array,
-    what: int,
-    fitted: Masses,
-    judged: Masses,
-    loss: int = losses.LOGISTIC,
-) -> Array:
-    """Add to the table's sums. Returns two rows: each model's loss on `fitted` and on `judged`."""
-    width = table.shape[1] // 2
-    totals, scratch = np.zeros(2 * width), np.empty(_ROWS_AT_ONCE * (width + 1))
-    _add_sums(*block, *fitted, *judged, what, loss, width, table.ravel(), scratch, totals)
-    return totals.reshape(2, width)
 
 
 @helper
@@ -107,32 +96,17 @@ def _scatter(
 
 @helper
 def _derive(
-    margins: Array,
-    positives: Array,
-    negatives: Array,
-    judged_positives: Array,
-    judged_negatives: Array,
-    what: int,
-    loss: int,
+    of_row: RowLoss, margins: Array, masses: _Sides, judged_masses: _Sides, what: int
 ) -> tuple[float, float]:
     """Turn one model's margins into derivatives of the loss, and return its two losses."""
+    (positives, negatives), (judged_positives, judged_negatives) = masses, judged_masses
     fitted = judged = 0.0
-    if loss == losses.SQUARED:
-        for i in range(len(margins)):
-            held = np.float64(judged_positives[i]), np.float64(judged_negatives[i])
-            judged += losses.loss(losses.squared(margins[i], *held), *held)
-            row = np.float64(positives[i]), np.float64(negatives[i])
-            seen = losses.squared(margins[i], *row)
-            fitted += losses.loss(seen, *row)
-            slope, curvature = losses.slope(seen, *row), losses.curvature(seen, *row)
-            margins[i] = slope if what == GRADIENT else curvature
-        return fitted, judged
     for i in range(len(margins)):
-        seen = losses.hinge(margins[i]) if loss == losses.HINGE else losses.logistic(margins[i])
-        fitted += losses.loss(seen, positives[i], negatives[i])
-        judged += losses.loss(seen, judged_positives[i], judged_negatives[i])
-        slope = losses.slope(seen, positives[i], negatives[i])
-        curvature = losses.curvature(seen, positives[i], negatives[i])
+        margin = margins[i]
+        loss, slope, curvature = of_row(margin, positives[i], negatives[i])
+        fitted += loss
+        # The compiler does only once whatever depends on the margin alone.
+        judged += of_row(margin, judged_positives[i], judged_negatives[i])[0]
         margins[i] = slope if what == GRADIENT else curvature
     return fitted, judged
 
@@ -167,50 +141,63 @@ def _scatter_all(
 def _derive_all(
     margins: OutDoubles, positives: Floats, negatives: Floats, what: int, loss: int
 ) -> float:
-    return _derive(margins, positives, negatives, positives, negatives, what, loss)[0]
+    masses = positives, negatives
+    if loss == losses.SQUARED:
+        return _derive(losses.squared_row, margins, masses, masses, what)[0]
+    return _derive(losses.logistic_row, margins, masses, masses, what)[0]
 
 
-@kernel
-def _add_sums(
-    starts: Offsets,
-    ids: Ids,
-    values: Floats,
-    positives: Floats,
-    negatives: Floats,
-    judged_positives: Floats,
-    judged_negatives: Floats,
-    what: int,
-    loss: int,
-    width: int,
-    table: OutDoubles,
-    scratch: OutDoubles,
-    totals: OutDoubles,
-) -> None:
-    square = what == SECOND_MOMENT
-    for first in range(0, len(positives), _ROWS_AT_ONCE):
-        some = starts[first : first + _ROWS_AT_ONCE + 1]
-        rows = len(some) - 1
-        # The usual widths are spelled out, so that the compiler can drop the loops over models.
-        if width == 1:
-            _gather(some, ids, values, table, 1, scratch)
-        elif width == 4:
-            _gather(some, ids, values, table, 4, scratch)
-        else:
-            _gather(some, ids, values, table, width, scratch)
-        one_model = scratch[width * rows : (width + 1) * rows]
-        masses = positives[first:], negatives[first:]
-        judged_masses = judged_positives[first:], judged_negatives[first:]
-        for k in range(width):
-            for i in range(rows):
-                one_model[i] = scratch[uint64(i * width + k)]
-            fitted, judged = _derive(one_model, *masses, *judged_masses, what, loss)
-            totals[k] += fitted
-            totals[width + k] += judged
-            for i in range(rows):
-                scratch[uint64(i * width + k)] = one_model[i]
-        if width == 1:
-            _scatter(some, ids, values, table, 1, scratch, square)
-        elif width == 4:
-            _scatter(some, ids, values, table, 4, scratch, square)
-        else:
-            _scatter(some, ids, values, table, width, scratch, square)
+def summing(of_row: RowLoss) -> Callable[[Block, Array, int, Masses, Masses], Array]:
+    """A loss's `add_sums`. Each loss has a kernel of its own, with no test or call for a row."""
+
+    def add_sums(block: Block, table: Array, what: int, fitted: Masses, judged: Masses) -> Array:
+        width = table.shape[1] // 2
+        totals, scratch = np.zeros(2 * width), np.empty(_ROWS_AT_ONCE * (width + 1))
+        _add_sums(*block, *fitted, *judged, what, width, table.ravel(), scratch, totals)
+        return totals.reshape(2, width)
+
+    @losses.kernel_of(of_row)
+    def _add_sums(
+        starts: Offsets,
+        ids: Ids,
+        values: Floats,
+        positives: Floats,
+        negatives: Floats,
+        judged_positives: Floats,
+        judged_negatives: Floats,
+        what: int,
+        width: int,
+        table: OutDoubles,
+        scratch: OutDoubles,
+        totals: OutDoubles,
+    ) -> None:
+        square = what == SECOND_MOMENT
+        for first in range(0, len(positives), _ROWS_AT_ONCE):
+            some = starts[first : first + _ROWS_AT_ONCE + 1]
+            rows = len(some) - 1
+            # The usual widths are spelled out, so that the compiler can drop the loops over models.
+            if width == 1:
+                _gather(some, ids, values, table, 1, scratch)
+            elif width == 4:
+                _gather(some, ids, values, table, 4, scratch)
+            else:
+                _gather(some, ids, values, table, width, scratch)
+            one_model = scratch[width * rows : (width + 1) * rows]
+            masses = positives[first:], negatives[first:]
+            judged_masses = judged_positives[first:], judged_negatives[first:]
+            for k in range(width):
+                for i in range(rows):
+                    one_model[i] = scratch[uint64(i * width + k)]
+                fitted, judged = _derive(of_row, one_model, masses, judged_masses, what)
+                totals[k] += fitted
+                totals[width + k] += judged
+                for i in range(rows):
+                    scratch[uint64(i * width + k)] = one_model[i]
+            if width == 1:
+                _scatter(some, ids, values, table, 1, scratch, square)
+            elif width == 4:
+                _scatter(some, ids, values, table, 4, scratch, square)
+            else:
+                _scatter(some, ids, values, table, width, scratch, square)
+
+    return add_sums

@@ -1,8 +1,7 @@
 """The shards' side of L-BFGS."""
 
-import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ import numpy as np
 from hivemix_core.features.block import Block
 from hivemix_core.features.targets import Outcomes
 from hivemix_core.jit import Array
-from hivemix_core.learners import losses, passes, vectors
+from hivemix_core.learners import passes, vectors
 from hivemix_core.learners.holdout import folds_of, held_out
 from hivemix_core.learners.passes import Masses
+from hivemix_core.linear import loss_named
 from hivemix_core.records import Inputs, Record, only, report
 from hivemix_core.stages.routes import Routes, paired, read_routes, weight_table
 
@@ -52,7 +52,7 @@ def gradient(
     A descent's first pass also adds up the `moments` that its preconditioner is made of.
     """
     block, routes = Block(**only(inputs, "block")), read_routes(inputs, "to_owners")
-    received, add_sums = list(inputs["weights"]), _pass_of(learner, [seed, shard])
+    received, loss = list(inputs["weights"]), loss_named(learner)
     sums = sums_wanted(block, moments)
     parts, count = fitted_and_judged(inputs, folds), len(received[0].payload["weights"])
     sent = paired(routes, received, "weights")
@@ -60,7 +60,7 @@ def gradient(
     of_bias, totals = {name: np.empty(count) for name in sums}, np.empty((2, count))
     for masses, (models, table) in zip(parts, _tables(routes, received, len(parts)), strict=True):
         for name, what in sums.items():
-            totals[:, models] = add_sums(block, table, what, *masses)
+            totals[:, models] = loss.add_sums(block, table, what, *masses, [seed, shard])
             of_bias[name][models] = table[0, table.shape[1] // 2 :]
             for places, message in zip(routes.values(), messages, strict=True):
                 vectors.from_table(places, table.ravel(), message[name][models])
@@ -78,7 +78,7 @@ def judge(shard: int, inputs: Inputs, *, learner: str, seed: int, shift: float) 
         table[0, : table.shape[1] // 2] += shift
     else:  # its margins are not log odds, so the rows are made like the training's
         masses = (Masses(masses[0].positives, masses[0].negatives * math.exp(shift)),) * 2
-    totals = _pass_of(learner, [seed, shard])(block, table, passes.GRADIENT, *masses)
+    totals = loss_named(learner).add_sums(block, table, passes.GRADIENT, *masses, [seed, shard])
     yield report(shard, rows=len(block.starts) - 1, loss=totals[0])
 
 
@@ -108,15 +108,6 @@ def sums_wanted(block: Block, moments: bool) -> dict[str, int]:
         if len(block.values):  # otherwise the two moments are the same
             sums["second_moment"] = passes.SECOND_MOMENT
     return sums
-
-
-def _pass_of(learner: str, seed: list[int]) -> Callable[..., Array]:
-    if learner == "ranking":
-        from hivemix_core.learners import ranking
-
-        return functools.partial(ranking.add_sums, seed=seed)
-    loss = {"logistic": losses.LOGISTIC, "hinge": losses.HINGE, "ridge": losses.SQUARED}[learner]
-    return functools.partial(passes.add_sums, loss=loss)
 
 
 def _tables(

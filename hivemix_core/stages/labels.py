@@ -7,7 +7,9 @@ import numpy as np
 from hivemix_core.features.block import Block
 from hivemix_core.features.labels import LabelSets, numbered
 from hivemix_core.jit import Array
-from hivemix_core.learners import label_losses, passes, tiles
+from hivemix_core.learners import passes, tiles
+from hivemix_core.linear import loss_named
+from hivemix_core.linear.base import LabelRows
 from hivemix_core.records import Inputs, Record, only, report
 from hivemix_core.stages.gradient import fitted_and_judged, margin_tallies, sums_wanted
 from hivemix_core.stages.routes import Routes, paired, read_routes
@@ -34,21 +36,20 @@ def label_gradient(
     messages = [{name: np.zeros_like(matrix) for name in wanted} for _, matrix in sent]
     count = len(sent[0][1])
     of_bias, totals = {name: np.zeros(count) for name in wanted}, np.zeros((2, count))
-    width = count // len(parts)
-    how = learner, (width // labels, labels), [seed, shard]
+    width, loss = count // len(parts), loss_named(learner)
     for masses, (models, table) in zip(
         parts, fold_tiles(routes, received, len(parts)), strict=True
     ):
         sums, every_row = tiles.zeros(table.shape, table.dtype), slice(len(sets.starts) - 1)
         for name, what in wanted.items():
             totals[:, models] = 0
-            # Ranking pairs rows from all over the shard.
-            runs = [(every_row, block)] if learner == "ranking" else tiles.runs(block, table)
+            runs = [(every_row, block)] if loss.pairs_rows else tiles.runs(block, table)
             for rows, run, is_due in _with_moves(runs, block, sum(map(len, routes.values()))):
                 slopes, some = tiles.margins(run, table), _rows_of(sets, rows)
                 fitted = masses[0].positives[rows]
                 judged = masses[1].positives[rows] if folds else fitted
-                totals[:, models] += label_losses.derive(slopes, some, fitted, judged, what, *how)
+                outcomes = LabelRows(some, fitted, judged)
+                loss.derive_labels(slopes, outcomes, what, labels, [seed, shard], totals[:, models])
                 of_bias[name][models] += slopes.sum(axis=0, dtype=np.float64)[:width]
                 tiles.scatter(*run, fitted, slopes, what == passes.SECOND_MOMENT, sums)
                 for places, message in zip(routes.values(), messages, strict=True):

@@ -1,10 +1,13 @@
 """A script that loads every kernel, compiling those that no cache has, and prints both counts."""
 
 import importlib
+import re
 from pathlib import Path
 
 from hivemix_core.startup import start_quickly
 from orchestrator.environment.contents import OWN_PACKAGES
+
+_HAS_KERNELS = re.compile(rb"\n@kernel\n|import Pointwise\n")
 
 
 def main() -> None:
@@ -13,7 +16,7 @@ def main() -> None:
 
     site = Path(jit.__file__).parents[1]
     for path in sorted(path for name in OWN_PACKAGES for path in (site / name).rglob("*.py")):
-        if b"\n@kernel\n" in path.read_bytes():
+        if _HAS_KERNELS.search(path.read_bytes()):
             importlib.import_module(".".join(path.relative_to(site).with_suffix("").parts))
     print(jit.load_kernels(), jit.compiled_kernels())
 

@@ -75,8 +75,9 @@ def fit_folds(work: Workspace, state: State, folds: int, fitted: int) -> Iterato
 @contextmanager
 def _as_linear(state: State) -> Iterator[None]:
     options = state.options
-    learner = "ridge" if options.regression else "logistic"
-    state.options = replace(options, learner=learner, epochs=None, rank=None, seeds=None)
+    state.options = replace(
+        options, learner=options.plain_learner, epochs=None, rank=None, seeds=None
+    )
     try:
         yield
     finally:

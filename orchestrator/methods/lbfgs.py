@@ -8,13 +8,15 @@ import numpy as np
 from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
 from hivemix_core.learners.holdout import FOLDS
+from hivemix_core.linear import loss_named
+from hivemix_core.linear.base import Loss, Tangent
 from orchestrator import l2_search, validation
 from orchestrator.calibration import calibrate
 from orchestrator.checks import check_count, total
 from orchestrator.descent import Descent
 from orchestrator.folds import hold_out
 from orchestrator.l2_search import Search
-from orchestrator.state import Packed, State
+from orchestrator.state import State
 from orchestrator.workspace import Workspace
 
 _MOST_EPOCHS = 1000
@@ -25,6 +27,7 @@ _SEARCH_TOLERANCE, _LABEL_SEARCH_TOLERANCE = 1e-4, 1e-3  # the labels' errors av
 _MOST_LABEL_TERMS = 200_000_000  # over a search's folds, candidates and labels
 _FOLD_TOLERANCE = 1e-8  # as fine as float32 can go
 _PATIENCE = 5  # steps that do no better on the validation rows
+_SQUARED_CURVATURE = 4  # as a multiple of the logistic loss's at even odds
 _OWNER_STATE = ["share", "to_shards", "to_judges", "best", "tried"]
 
 
@@ -40,10 +43,7 @@ def plan(work: Workspace, state: State) -> None:
     rarer = state.labels.rarer_events() if state.labels else rarer
     tiny = events < _TINY_EVENTS or rarer < _TINY_RARER_EVENTS
     scale = l2_search.unit(packed.typical_value, state.sgd["typical_weight"])
-    if options.learner == "hinge":  # it bends more sharply, and its weights are smaller
-        scale *= 2 / _variance(packed)
-    elif options.learner == "ridge":
-        scale *= 4 if options.regression else 1 / _variance(packed)
+    scale *= _SQUARED_CURVATURE if options.regression else float(_tangent(state).curvature[0])
     hurried = (options.epochs or _MOST_EPOCHS) < _EPOCHS_FOR_A_SEARCH
     candidates = []
     if options.l2 is not None:
@@ -135,7 +135,7 @@ def _search_folds(state: State, rarer_events: float, candidates: int) -> int:
     folds = l2_search.choose_folds(rarer_events, packed.features * rows)
     if not state.labels:
         return folds
-    if state.options.learner != "logistic":  # a rare label's calibration needs every row
+    if state.options.needs_calibration:  # a rare label's calibration needs every row
         return FOLDS
     return max(min(folds, _MOST_LABEL_TERMS // (packed.terms * rows + 1)), 1)
 
@@ -145,21 +145,22 @@ def _first_models(state: State, count: int, afresh: bool) -> dict[str, Any]:
     options, packed = state.options, state.packed
     share = 0.0 if afresh or options.l1 else 1.0  # few of SGD's weights are zero
     if state.labels:
-        rates, margins = state.labels.rates(), state.labels.base_margins()
-        biases = (2 * rates - 1 if options.learner == "hinge" else margins).tolist()
+        biases = _loss(state).tangent(state.labels.base_margins()).margin.tolist()
         return {"blend": [[0.0]] * count, "bias": biases * count, "labels": state.width}
-    bias = 0.0 if options.start else (1 - share) * packed.bias
-    if options.learner == "hinge":  # whose best margin is 2p - 1: take its tangent at the base rate
-        share *= 2 * _variance(packed)
-        bias = 2 * packed.positives / packed.mass - 1 - share * packed.bias
-    elif options.learner == "ridge" and not options.regression:  # whose best margin is p
-        share *= _variance(packed)
-        bias = packed.positives / packed.mass - share * packed.bias
+    margin = packed.bias
+    if not options.regression:  # SGD has learned log odds
+        (margin,), (slope,), _ = _tangent(state)
+        share *= float(slope)
+    bias = 0.0 if options.start else float(margin) - share * packed.bias
     return {"blend": [[share]] * count, "bias": [bias] * count}
 
 
-def _variance(packed: Packed) -> float:
-    return packed.positives * packed.negatives / packed.mass**2
+def _loss(state: State) -> Loss:
+    return loss_named(state.options.learner)
+
+
+def _tangent(state: State) -> Tangent:
+    return _loss(state).tangent(np.array([state.packed.bias]))
 
 
 def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
@@ -195,7 +196,7 @@ def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
     )
     check_count("gradient", "rows", total(shards, "rows"), packed.rows)
     loss, held_loss = total(shards, "loss"), total(shards, "held_loss")
-    if first and options.learner == "ranking" and not np.all(state.by_model(loss)):
+    if first and _loss(state).pairs_rows and not np.all(state.by_model(loss)):
         raise HivemixError(
             "no shard has both a positive and a negative to rank. Use fewer --shards."
         )

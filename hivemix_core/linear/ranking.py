@@ -11,6 +11,7 @@ from hivemix_core.features.block import Block
 from hivemix_core.jit import Array, Doubles, Offsets, OutDoubles, kernel
 from hivemix_core.learners import losses, passes
 from hivemix_core.learners.passes import GRADIENT, Masses
+from hivemix_core.linear.base import LabelRows, Loss
 
 _LEAST_ROUNDS = 4
 _ENOUGH_PAIRS = 50_000  # a shard that has no more than these uses them all
@@ -46,23 +47,39 @@ class Pairs:
         many, few = self._many, self._few
         of_many, of_few = np.zeros(len(many.rows)), np.zeros(len(few.rows))
         sides = margins[many.rows], many.masses, of_many, margins[few.rows], few.masses, of_few
-        loss = _meet(*sides, self._firsts, self._sign, what == GRADIENT)
+        total = _meet(*sides, self._firsts, self._sign, what == GRADIENT)
         amounts = np.bincount(many.rows, of_many, len(margins)).astype(np.float64, copy=False)
         np.add.at(amounts, few.rows, of_few)
-        return amounts, loss
+        return amounts, total
 
 
-def add_sums(
-    block: Block, table: Array, what: int, fitted: Masses, judged: Masses, seed: list[int]
-) -> Array:
-    """As `passes.add_sums`."""
-    margins = passes.margins(block, table).reshape(-1, table.shape[1] // 2)
-    totals = derive(margins, what, fitted, judged, seed)
-    passes.scatter(block, table, margins.ravel(), what == passes.SECOND_MOMENT)
-    return totals
+class _Ranking(Loss):
+    pairs_rows = True
+
+    def add_sums(
+        self, block: Block, table: Array, what: int, fitted: Masses, judged: Masses, seed: list[int]
+    ) -> Array:
+        margins = passes.margins(block, table).reshape(-1, table.shape[1] // 2)
+        totals = _derive(margins, what, fitted, judged, seed)
+        passes.scatter(block, table, margins.ravel(), what == passes.SECOND_MOMENT)
+        return totals
+
+    def derive_labels(
+        self, margins: Array, rows: LabelRows, what: int, labels: int, seed: list[int], out: Array
+    ) -> None:
+        for label, marks in enumerate(rows.sets.marks(labels)):
+            sides = [Masses(each * marks, each * ~marks) for each in (rows.fitted, rows.judged)]
+            columns = slice(label, out.shape[1], labels)
+            of_label = margins[:, columns].astype(np.float64)
+            to_judge = sides[rows.judged is not rows.fitted]
+            out[:, columns] += _derive(of_label, what, sides[0], to_judge, seed, labels)
+            margins[:, columns] = of_label
 
 
-def derive(
+loss = _Ranking()
+
+
+def _derive(
     margins: Array, what: int, fitted: Masses, judged: Masses, seed: list[int], labels: int = 1
 ) -> Array:
     """Turn each model's column of margins into slopes or curvatures. Returns their two losses."""
