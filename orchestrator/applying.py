@@ -1,13 +1,14 @@
 """Bringing a stored model to packed shards, whichever kind of model it is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.model_file import models_in
 from hivemix_core.records import Record
 from hivemix_core.tensor_file import Members, Nets
+from orchestrator.attribution import attribution, settings_for_shards
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.weights import AnyWeights, Weights, relation_of
 from orchestrator.workspace import Workspace
@@ -22,6 +23,9 @@ class Shards:
     count: int
     owners: int
     pack: Callable[[dict[str, Any]], Reports]  # by a recipe
+    explained: int = 0  # how many of each row's contributions go with its margins
+    attributed: bool = False  # whether to find the `attribution`, which takes a relation of weights
+    attribution: dict[str, Any] = field(default_factory=dict)
 
     def apply(self, weights: AnyWeights, settings: dict[str, Any], **wanted: Any) -> Reports:
         """Each shard's report, with that of its packing. `wanted` is for `scoring.scored`."""
@@ -58,13 +62,19 @@ class Shards:
         else:
             kinds = ("ensemble", "factors")
             stage, how = "score", {"model": {k: settings[k] for k in kinds if k in settings}}
+        if self.attributed:
+            self.attribution = attribution(self.work, settings, self.owners)
+        if self.explained:
+            how = how | {"top": self.explained, "settings": settings_for_shards(settings)}
+            stage, how = "explain", how | {"scoring": stage}
         reads = [*_FEATURES, *_OUTCOMES]
         return self.work.run(stage, reads=reads, uses_up=["weights", "net"], **how, **wanted)
 
     def _look_up(self, weights: Weights, settings: dict[str, Any]) -> None:
         work, labels = self.work, settings.get("labels")
         work.set("model", [relation_of(weights, work.engine)])
-        work.run("load", uses_up=["model"], owners=self.owners, labels=labels and labels["names"])
+        names, named = labels and labels["names"], self.attributed or self.explained > 0
+        work.run("load", uses_up=["model"], owners=self.owners, labels=names, named=named)
         models = models_in(settings) if labels or settings.get("ensemble") else 0
         owned = work.run("look_up", reads=["keys"], uses_up=["owned"], models=models)
         check_count("look-up", "weights", total(owned, "weights"), len(weights))

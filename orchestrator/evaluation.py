@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hivemix_core import groups, metrics
+from hivemix_core import curves, groups, metrics
 from orchestrator.checks import Reports, check_count, total
 
 
@@ -18,6 +18,19 @@ def binary_results(sums: dict[str, float], ranks: Reports, rate: float | None) -
         "auc": pairs / (positives * negatives) if positives and negatives else None,
         **metrics.rate_errors(sums),
     }
+
+
+def tracing_of(labels: list[str]) -> str:
+    return "apart" if len(labels) <= curves.MOST_LABELS_APART else "together"
+
+
+def label_curves(labels: list[str], ranks: Reports) -> list[dict[str, Any]]:
+    """Each label's against the rest; or of many, one over every pair of a row and a label."""
+    if tracing_of(labels) == "together":
+        steps = curves.merged([report["steps 0"] for report in ranks])
+        return [curves.curves_of(steps, by_width=True)]
+    each = (ranks[i % len(ranks)][f"steps {i // len(ranks)}"] for i in range(len(labels)))
+    return [{"label": n, **curves.curves_of(s)} for n, s in zip(labels, each, strict=True)]
 
 
 def merged_groups(reports: Reports, by: str, rows: int) -> pa.Table:

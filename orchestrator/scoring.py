@@ -6,21 +6,24 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from hivemix_core import groups, metrics, regression
+from hivemix_core import curves, groups, metrics, regression, residuals
 from hivemix_core.errors import HivemixError
+from hivemix_core.explanations import explanation_names
 from hivemix_core.features.targets import Target
 from hivemix_core.formats.source import Needs, Source, position_in_name, positions_of
 from hivemix_core.jit import Array
 from hivemix_core.layouts import ROW, TEXT_LAYOUTS
+from hivemix_core.tensor_file import Members, Nets
 from orchestrator import label_evaluation, packing
 from orchestrator.applying import Shards
 from orchestrator.checks import Reports, check_count, total
 from orchestrator.engines.base import Dataset, Engine
-from orchestrator.evaluation import binary_results, merged_groups
+from orchestrator.evaluation import binary_results, label_curves, merged_groups, tracing_of
 from orchestrator.fixing import known_fix
 from orchestrator.job import check_learner
-from orchestrator.predictions import Output, check_names, write_predictions
+from orchestrator.predictions import Output, check_names, checked_top, write_predictions
 from orchestrator.progress import Progress
 from orchestrator.weights import AnyWeights
 from orchestrator.workspace import Workspace
@@ -44,29 +47,56 @@ class Scorer:
             progress,
             shards,
         )
-        for model in settings.get("members", [settings]):
-            check_learner(engine, model["learner"])
         self.work = Workspace(engine, {})
         self.fix = known_fix(weights, settings, fix or {})
         self.labels = settings.get("labels")
         self.names: list[str] | None = self.labels and self.labels["names"]
         self.doubts: list[str] = []
+        self.attribution: dict[str, Any] = {}
         self.number = None
         if (target := Target(**settings["target"])).is_number:
             self.number = {"log": target.log, "constant": settings["training"]["constant"]}
 
     def margins(self, source: Source) -> Array:
         with self._opened(source, Needs()) as dataset:
-            self._score(dataset, None)
+            self._score(dataset)
             return np.concatenate([r.payload["margins"] for r in self.work.collect("margins")])
 
-    def write(self, source: Source, keep: Sequence[str], out: Output, actual: bool = False) -> int:
+    def write(
+        self,
+        source: Source,
+        keep: Sequence[str],
+        out: Output,
+        actual: bool = False,
+        explain: bool | int = False,
+    ) -> int:
         """Write the predictions, or in their form the `actual` labels. Returns how many rows.
 
         A table's rows have no order to be matched by, so by default every column is kept there,
         but for the label columns whose names the predictions take.
         """
-        everything = hasattr(out, "table") and not keep
+        everything, top = hasattr(out, "table") and not keep, checked_top(explain, self.settings)
+        if actual and top:
+            raise HivemixError("--actual writes labels, so there is nothing for --explain to do.")
+        with self._predicted(source, keep, top, actual, everything) as rows:
+            write_predictions(self.work, out, rows)
+            return rows
+
+    def explained(self, source: Source, keep: Sequence[str], top: int) -> pa.Table:
+        """What `write` would write."""
+        with self._predicted(source, keep, checked_top(top, self.settings)):
+            return pa.concat_tables(r.payload["table"] for r in self.work.collect("predictions"))
+
+    @contextmanager
+    def _predicted(
+        self,
+        source: Source,
+        keep: Sequence[str],
+        top: int,
+        actual: bool = False,
+        everything: bool = False,
+    ) -> Iterator[int]:
+        """Gives the number of rows, while the workspace holds their `predictions`."""
         trained = Target(**self.settings["target"])
         outcome = replace(trained, weight=None) if actual else Target()
         named = [*(name for name in keep if name != ROW), *outcome.columns()]
@@ -77,18 +107,21 @@ class Scorer:
             if everything:
                 keep = [name for name in dataset.columns if name not in trained.labels]
             check_names(keep, self.names, "--keep")
-            reports = self._actual(dataset, outcome) if actual else self._score(dataset, None)
+            if top:
+                check_names(keep, [*explanation_names(top, bool(self.labels))], "--keep")
+            reports = self._actual(dataset, outcome) if actual else self._score(dataset, top=top)
             self.progress.begin("Writing predictions", dataset.rows)
             margins = self.work.relations["margins"][0]
             self.work.set("predictions", [dataset.predictions(margins, len(reports), keep)])
-            write_predictions(self.work, out, dataset.rows)
-            return dataset.rows
+            yield dataset.rows
 
-    def evaluate(self, source: Source, given: Target, by: str | None = None) -> dict[str, Any]:
+    def evaluate(
+        self, source: Source, given: Target, by: str | None = None, details: bool = False
+    ) -> dict[str, Any]:
         """The outcome is read as in training, unless `given` names other columns.
 
         The training's weight column counts only if it is there: a down-sampled training set has
-        one, and its full test set has none.
+        one, and its full test set has none. `details` are what the report draws.
         """
         trained = Target(**self.settings["target"])
         named = given.label or given.labels or given.clicks
@@ -109,16 +142,13 @@ class Scorer:
                     raise HivemixError("LIBSVM and VW lines carry their own labels and weights.")
             elif not (target.label or target.labels or target.clicks):
                 raise HivemixError("give the outcome: a label, or clicks and impressions.")
-            if self.labels:
-                shards = self._score(dataset, self._read_as(target, dataset))
-                ranks = self.work.run("rank_labels", uses_up=["tallies"])
-                results = label_evaluation.results(self.settings, shards, ranks)
-                return results | self._notes()
             grouping = self._grouping(dataset, by) if by else None
-            reports = self._score(dataset, self._read_as(target, dataset), grouping)
-            ranks = []
+            reports = self._score(dataset, self._read_as(target, dataset), grouping, details)
+            if self.names:
+                return self._label_results(self.names, reports, details) | self._notes()
+            ranks, kinds = [], ["tallies", "group_sums"]
             if grouping or not self.number:
-                ranks = self.work.run("rank", uses_up=["tallies", "group_sums"], by=grouping)
+                ranks = self.work.run("rank", uses_up=kinds, by=grouping, traced=details)
         shards = [report["sums"] for report in reports]
         sums = {name: total(shards, name) for name in shards[0]}
         if self.number:
@@ -133,11 +163,21 @@ class Scorer:
                 "by": by,
                 "groups": groups.group_results(merged_groups(ranks, by, dataset.rows), figures),
             }
+        if details and self.number:
+            results["residuals"] = residuals.residuals_of([each["sample"] for each in reports])
+        elif details:
+            results["curves"] = [curves.curves_of(curves.merged([each["steps"] for each in ranks]))]
         return {"rows": dataset.rows, **results}
+
+    def _label_results(self, names: list[str], shards: Reports, details: bool) -> dict[str, Any]:
+        traced: dict[str, Any] = {"traced": tracing_of(names)} if details else {}
+        ranks = self.work.run("rank_labels", uses_up=["tallies"], **traced)
+        results = label_evaluation.results(self.settings, shards, ranks)
+        return results | ({"curves": label_curves(names, ranks)} if traced else {})
 
     def _notes(self) -> dict[str, Any]:
         notes = {"fixed": self.fix, "warnings": self.doubts}
-        return {name: value for name, value in notes.items() if value}
+        return {name: value for name, value in notes.items() if value} | self.attribution
 
     def _grouping(self, dataset: Dataset, by: str) -> dict[str, Any]:
         """The arguments of a `Grouper`."""
@@ -154,6 +194,8 @@ class Scorer:
 
     @contextmanager
     def _opened(self, source: Source, needs: Needs) -> Iterator[Dataset]:
+        for model in self.settings.get("members", [self.settings]):
+            check_learner(self.work.engine, model["learner"])
         self.progress.begin("Reading rows")
         features = self._feature_columns()
         needs = replace(
@@ -202,9 +244,9 @@ class Scorer:
             return replace(target, log=False, scaling=[])
         return replace(target, names=self.names or []) if target.task == "multiclass" else target
 
-    def _shards(self, dataset: Dataset, target: Target | None) -> int:
+    def _shards(self, dataset: Dataset, target: Target | None, top: int = 0) -> int:
         reading = {"recipe": self.settings["recipe"], "target": target and target.to_plain()}
-        terms = self._terms(dataset, reading) + len(self.names or ()) * dataset.rows
+        terms = self._terms(dataset, reading) + (len(self.names or ()) + top) * dataset.rows
         return packing.choose_shards(self.work.engine, dataset, terms, self.shards)
 
     def _pack(
@@ -224,10 +266,15 @@ class Scorer:
         )
 
     def _score(
-        self, dataset: Dataset, target: Target | None, by: dict[str, Any] | None = None
+        self,
+        dataset: Dataset,
+        target: Target | None = None,
+        by: dict[str, Any] | None = None,
+        details: bool = False,
+        top: int = 0,
     ) -> Reports:
         """Each shard's report, with that of its packing."""
-        engine, count = self.work.engine, self._shards(dataset, target)
+        engine, count = self.work.engine, self._shards(dataset, target, top)
         owners = packing.choose_owners(engine, len(self.weights), None)
 
         def pack(recipe: dict[str, Any]) -> Reports:
@@ -238,10 +285,13 @@ class Scorer:
             return packed
 
         rankers = min(count, len(self.names) if self.names else engine.slots) if target else 0
-        wanted = {"rankers": rankers} | ({} if self.labels else {"number": self.number})
-        reports = Shards(self.work, count, owners, pack).apply(
-            self.weights, self.settings, **wanted
-        )
+        wanted: dict[str, Any] = {} if self.labels else {"number": self.number}
+        if details and self.number:
+            wanted["sampled"] = residuals.SAMPLE_ROWS / dataset.rows
+        attributed = details and not isinstance(self.weights, Nets | Members)
+        shards = Shards(self.work, count, owners, pack, top, attributed)
+        reports = shards.apply(self.weights, self.settings, rankers=rankers, **wanted)
+        self.attribution = shards.attribution
         check_count("score", "rows", total(reports, "rows"), dataset.rows)
         return reports
 

@@ -21,15 +21,21 @@ from hivemix_core.records import Inputs, Payload, Record, only, report
 from hivemix_core.stages.routes import Routes, paired, read_routes, weight_table
 
 Answer = Callable[[Array], Payload]  # from the ids of an owner's features
+_EXTRAS = ("factors", "names")
 
 
 def load(
-    part: int, inputs: Inputs, *, owners: int, labels: list[str] | None = None
+    part: int, inputs: Inputs, *, owners: int, labels: list[str] | None = None, named: bool = False
 ) -> Iterator[Record]:
-    """Send a part of a model's relation to its owners. `labels` become an ensemble's modelids."""
+    """Send a part of a model's relation to its owners. `labels` become an ensemble's modelids.
+
+    Owners of a model that is `named` answer with the features' names too.
+    """
     table = pa.concat_tables(record.payload["table"] for record in inputs["model"])
-    keys = keys_of(Cells(table, "feature").text())
+    keys = keys_of(names := Cells(table, "feature").text())
     columns = {"keys": keys, "weights": table["weight"].to_numpy()}
+    if named:
+        columns["names"] = names
     if "factors" in table.column_names:
         columns["factors"] = single_array(table["factors"].cast(FACTORS_SCHEMA.field(-1).type))
     elif "modelid" in table.column_names:
@@ -49,28 +55,31 @@ def look_up(owner: int, inputs: Inputs, *, models: int = 0) -> Iterator[Record]:
 
     For an ensemble of so many `models`, each key is answered with a list.
     """
-    parts = [record.payload for record in inputs.get("owned", ())]
+    parts = [record.payload for record in inputs["owned"]]
     size = sum(len(part["keys"]) for part in parts)
     index = KeyIndex(expected=0 if models else size)
     answer = _owned_lists(parts, index, models) if models else _owned_weights(parts, index, size)
+    extras = {name: _owned_values(parts, index, name) for name in _EXTRAS if name in parts[0]}
     for request in inputs["keys"]:
-        yield Record(request.part, "weights", owner, answer(index.find(request.payload["keys"])))
+        ids = index.find(request.payload["keys"])
+        found = answer(ids) | {name: values(ids) for name, values in extras.items()}
+        yield Record(request.part, "weights", owner, found)
     yield report(owner, weights=size)
 
 
 def _owned_weights(parts: list[Payload], index: KeyIndex, size: int) -> Answer:
-    weights, numbered = np.zeros(size + 1), [index.add(part["keys"])[0] for part in parts]
-    for part, ids in zip(parts, numbered, strict=True):
-        weights[ids] = part["weights"]
-    if not (parts and "factors" in parts[0]):
-        return lambda ids: {"weights": weights.take(ids)[None]}
-    lists = [part["factors"] for part in parts]
-    factors, places = (
-        pa.concat_arrays([*lists, pa.nulls(1, lists[0].type)]),
-        np.full(size + 1, size),
-    )
-    places[np.concatenate(numbered)] = np.arange(size)
-    return lambda ids: {"weights": weights.take(ids)[None], "factors": factors.take(places[ids])}
+    weights = np.zeros(size + 1)
+    for part in parts:
+        weights[index.add(part["keys"])[0]] = part["weights"]
+    return lambda ids: {"weights": weights.take(ids)[None]}
+
+
+def _owned_values(parts: list[Payload], index: KeyIndex, name: str) -> Callable[[Array], pa.Array]:
+    """Those of an Arrow column, by id. A feature that the model lacks has a null."""
+    values = pa.concat_arrays([*(part[name] for part in parts), pa.nulls(1, parts[0][name].type)])
+    places = np.full(index.size + 1, len(values) - 1)
+    places[np.concatenate([index.find(part["keys"]) for part in parts])] = np.arange(places[-1])
+    return lambda ids: values.take(places.take(ids))
 
 
 def _owned_lists(parts: list[Payload], index: KeyIndex, models: int) -> Answer:
@@ -89,21 +98,23 @@ def margins_of(inputs: Inputs, model: dict[str, Any]) -> Array:
     messages = list(inputs["weights"])
     linear = margins(block, weight_table(paired(routes, messages, "weights")))
     if "factors" in model:
-        return linear + _pair_margins(block, routes, messages, model["factors"]["rank"])
+        from hivemix_core.learners.factors import pair_margins
+
+        rows, factors = factor_table(routes, messages, model["factors"]["rank"])
+        return linear + pair_margins(block.renumbered(rows), factors)
     return linear
 
 
-def _pair_margins(block: Block, routes: Routes, messages: list[Record], rank: int) -> Array:
-    from hivemix_core.learners.factors import pair_margins
-
-    rows = np.zeros(sum(map(len, routes.values())), np.uint32)  # row 0 is for those with none
+def factor_table(routes: Routes, messages: list[Record], rank: int) -> tuple[Array, Array]:
+    """Each feature's row in a matrix of factors, and that matrix. Row 0 is for those with none."""
+    rows = np.zeros(sum(map(len, routes.values())), np.uint32)
     factors = [np.zeros((1, rank), np.float32)]
     for message in (message for message in messages if "factors" in message.payload):
         check_factors(lists := message.payload["factors"], rank)
         places = routes[message.part][lists.is_valid().to_numpy(zero_copy_only=False)]
         rows[places] = sum(map(len, factors)) + np.arange(len(places))
         factors.append(lists.flatten().to_numpy().reshape(-1, rank))
-    return pair_margins(block.renumbered(rows), np.concatenate(factors))
+    return rows, np.concatenate(factors)
 
 
 def block_and_lists(inputs: Inputs) -> tuple[Block, members.Lists]:
