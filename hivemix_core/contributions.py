@@ -75,8 +75,8 @@ def moments(block: Block, weights: Weights, masses: Array, columns: Array, count
         terms = part.starts, part.ids, each, masses[some]
         _add_to_features(*terms, sums.features.ravel())
         if count:
-            lists = *weights.lists, weights.labels
-            _add_to_columns(*terms, columns, *lists, parts, is_met, met, sums.columns.ravel())
+            out = parts, is_met, met, sums.columns.ravel()
+            _add_to_columns(*terms, columns, *weights.lists, weights.labels, *out)
     return sums
 
 
