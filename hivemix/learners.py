@@ -7,7 +7,7 @@ from hivemix.arguments import Names, names_in
 from hivemix_core.errors import HivemixError
 from hivemix_core.features.recipe import Roles, Weighting
 from orchestrator.options import Options
-from orchestrator.support import AUTO, LEARNERS_WITH, OF_SEQUENCES
+from orchestrator.support import AUTO, LEARNERS, LEARNERS_WITH
 
 _WEIGHTINGS = {"tfidf": "tfidf", "tf-idf": "tfidf", "binary": "binary"}
 
@@ -19,9 +19,10 @@ def variants(
     learners, weightings = names_in(learner or ()) or [AUTO], _weightings(weighting, roles)
     pairs: list[tuple[str, Weighting]] = []
     for name in learners:
-        if name in OF_SEQUENCES and not roles.text:
+        in_order = name in LEARNERS and LEARNERS[name].in_order
+        if in_order and not roles.text:
             raise HivemixError(f"--learner {name} reads words in order. Name columns with --text.")
-        pairs += [(name, "sequence")] if name in OF_SEQUENCES else [(name, w) for w in weightings]
+        pairs += [(name, "sequence")] if in_order else [(name, w) for w in weightings]
     for listed in ("layers", "units"):
         options[listed] = _numbers(options[listed])
     options |= {"text": bool(roles.text), "blended": len(pairs) > 1}

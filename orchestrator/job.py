@@ -16,7 +16,7 @@ from hivemix_core.learners.sgd import default_rate
 from hivemix_core.records import Payload
 from orchestrator import packing
 from orchestrator.engines.base import Dataset, Engine
-from orchestrator.methods import bagging
+from orchestrator.methods import bagging, method_for
 from orchestrator.options import Options
 from orchestrator.progress import Progress
 from orchestrator.state import Setup
@@ -54,13 +54,14 @@ class Job:
 def check_job(engine: Engine, job: Job) -> None:
     """Refuse what is known to fail before any row is read."""
     options = job.options
-    check_supported(engine.name, options.method, options.learner)
+    check_learner(engine, options.learner, options.method)
     options.check_task(job.target.task)
-    check_learner(engine, options.learner)
+    if (options.oof or options.blended) and not hasattr(method_for(options), "fit_folds"):
+        raise HivemixError(f"--learner {options.learner} goes with neither --oof nor a blend.")
 
 
-def check_learner(engine: Engine, learner: str) -> None:
-    check_supported(engine.name, learner=learner)
+def check_learner(engine: Engine, learner: str, method: str = "lbfgs") -> None:
+    check_supported(engine.name, method, learner)
     if learner in NETS:
         from hivemix_core.stacking.blend import lack_of_torch
 

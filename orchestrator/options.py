@@ -9,12 +9,13 @@ from hivemix_core.errors import HivemixError
 from orchestrator.support import (
     AUTO,
     LEARNERS_WITH,
+    LINEAR,
+    METHODS,
     METHODS_WITH,
-    MIXES,
     OWN_METHODS,
     RULED_OUT,
     TASK_LEARNERS,
-    UNCALIBRATED,
+    either,
 )
 
 _WHOLE_RANGES = {"epochs": (1, 100_000), "shards": (1, 100_000), "owners": (1, 10_000)}
@@ -66,7 +67,7 @@ class Options:
 
     def __post_init__(self) -> None:
         self._check_ranges()
-        if self.method in MIXES:  # otherwise the engine names its methods
+        if self.method in METHODS:  # otherwise the engine names its methods
             self._check_combinations()
 
     @property
@@ -80,7 +81,8 @@ class Options:
 
     @property
     def needs_calibration(self) -> bool:
-        return self.learner in UNCALIBRATED and not self.regression
+        """Whether a linear learner's margins have yet to be made into log odds."""
+        return self.learner in LINEAR and self.learner != self.plain_learner
 
     @property
     def plain_learner(self) -> str:
@@ -138,7 +140,7 @@ class Options:
             setattr(self, name, float(value))
 
     def _check_combinations(self) -> None:
-        mixes = MIXES[self.method]
+        mixes = METHODS[self.method].mixes
         self.mix = self.mix or mixes[0]
         if self.mix not in mixes:
             raise HivemixError(
@@ -146,11 +148,11 @@ class Options:
             )
         for name, methods in METHODS_WITH.items():
             if getattr(self, name) and self.method not in methods:
-                raise HivemixError(f"{_flag(name)} goes with --method {' or '.join(methods)}.")
+                raise HivemixError(f"{_flag(name)} goes with --method {either(methods)}.")
         for name, learners in LEARNERS_WITH.items():
             learner = "logistic" if self.learner == AUTO else self.learner
             if getattr(self, name) not in (None, False) and learner not in learners:
-                raise HivemixError(f"{_flag(name)} goes with --learner {' or '.join(learners)}.")
+                raise HivemixError(f"{_flag(name)} goes with --learner {either(learners)}.")
         for name in ("oof", "group", "blended"):
             if getattr(self, name):
                 self._check_beside(name, _flag(name))

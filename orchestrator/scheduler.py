@@ -14,13 +14,13 @@ from orchestrator.checks import total
 from orchestrator.engines.base import Engine
 from orchestrator.job import Job, surveyed
 from orchestrator.labels import Labels
-from orchestrator.methods import bagging, method_for, own_method
+from orchestrator.methods import bagging, method_for
 from orchestrator.options import Options
 from orchestrator.plans import packed, plan_for
 from orchestrator.progress import Progress
 from orchestrator.state import Counts, Packed, Setup, State
 from orchestrator.summary import as_reported, settings_of
-from orchestrator.support import NETS
+from orchestrator.support import OWN_METHODS
 from orchestrator.weights import AnyWeights, deliver
 from orchestrator.workspace import Workspace
 
@@ -114,7 +114,7 @@ def first_epoch(work: Workspace, job: Job, progress: Progress) -> State:
     if labels:
         state = state_of(packed.settle_labels(work, setup, reports, labels.names))
         state.validation = {"kind": "training"}
-    elif own_method(options):
+    elif options.learner in OWN_METHODS:
         state = state_of(packed.own(work, setup, reports, setup.bias))
         state.validation = {"kind": "training"}
     else:
@@ -126,7 +126,8 @@ def first_epoch(work: Workspace, job: Job, progress: Progress) -> State:
     state.validation["constant_logloss"] = state.constant_loss
     if watch:
         validation.meet(work, state, watch)
-    method_for(options).plan(work, state)
+    if hasattr(method := method_for(options), "plan"):
+        method.plan(work, state)
     return state
 
 
@@ -145,17 +146,16 @@ def export(
 
 
 def _exported(work: Workspace, state: State) -> int:
-    return (own_method(state.options) or plan_for(work.engine, state.options)).export(work, state)
+    method, plan = method_for(state.options), plan_for(work.engine, state.options)
+    return (method if hasattr(method, "export") else plan).export(work, state)
 
 
 def delivered(
     work: Workspace, state: State, count: int, into: "Destination | None"
 ) -> tuple[AnyWeights, dict[str, Any]]:
     settings = settings_of(state, count)
-    if state.options.learner in NETS:
-        from orchestrator.methods import nets
-
-        return nets.fetch(work), settings
+    if hasattr(method := method_for(state.options), "fetch"):
+        return method.fetch(work), settings
     return deliver(work.engine, work.relations["model"][0], count, settings, into), settings
 
 

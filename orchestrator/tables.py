@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
 
 from hivemix_core import __version__
 from hivemix_core.errors import HivemixError
@@ -14,9 +13,6 @@ from orchestrator.engines.sql_engine import Row, SqlEngine
 from orchestrator.sql.names import Name
 from orchestrator.sql.quoting import Value
 from orchestrator.sql.scripts import chore
-
-if TYPE_CHECKING:
-    from orchestrator.engines.spark.engine import SparkEngine
 
 
 @dataclass(frozen=True)
@@ -94,15 +90,4 @@ def drop(engine: SqlEngine, table: Name) -> None:
         if engine.find_table(table) is not None:
             do(engine, "drop", table=table)
         else:
-            _remove_folder(engine, table)
-
-
-def _remove_folder(engine: SqlEngine, table: Name) -> None:
-    """A CREATE that failed may have left one."""
-    if engine.name == "spark":  # which will not claim a folder that holds a killed task's scraps
-        from orchestrator.engines.spark import session
-
-        session.remove_folder(cast("SparkEngine", engine).spark, table)
-    else:
-        do(engine, "claim_folder", table=table)
-        do(engine, "drop", table=table)
+            engine.remove_folder(table)

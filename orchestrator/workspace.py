@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from hivemix_core.records import Record
+from hivemix_core.stages import Stage
 from orchestrator import interrupts
 from orchestrator.checks import Reports
 from orchestrator.engines.base import Engine
@@ -24,13 +25,14 @@ class Workspace:
 
     def run(
         self,
-        stage: str,
+        stage: str | Stage,
         *,
         reads: Sequence[str] = (),
         uses_up: Sequence[str] = (),
         **parameters: Any,
     ) -> Reports:
         """Run a stage on the relations of some kinds. Its output replaces those of its kinds."""
+        stage = stage if isinstance(stage, str) else f"{stage.__module__}:{stage.__name__}"
         inputs = [name for kind in (*reads, *uses_up) for name in self.relations.get(kind, [])]
         outputs = self.engine.run(stage, parameters, inputs)
         self.drop(*uses_up)

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 import cluster
+from cluster.jvm import java_flags
+from orchestrator import support
 from orchestrator.engines import open_engine
 from orchestrator.environment import pack_environment
 from orchestrator.progress import Progress
@@ -29,20 +31,25 @@ ENGINES = {
     "pig-yarn": ("pig", "running_cluster"),
     "hadoop-yarn": ("hadoop", "running_cluster"),
 }
-USUAL_ENGINES = "local,piped,spark,hive,pig-local,hadoop-local"
+# Any other row of the support table is opened in its first form, and runs the suite by default.
+_OTHERS = support.ENGINES.keys() - {name.partition("-")[0] for name in ENGINES}
+ENGINES |= {name: (support.ENGINES[name].forms[0], None) for name in _OTHERS}
+USUAL_ENGINES = ",".join(["local,piped,spark,hive,pig-local,hadoop-local", *sorted(_OTHERS)])
 _WITH_TABLES = ("spark", "hive", "thrift-server")
 # A job takes Hive and Pig many seconds, and the pipe is the same for every stage. So
 # these small ones go only to the other engines.
 _SPARED = {"sum_features", "choose_factored", "start_machines", "mix_machines", "export_machine"}
 _SPARED |= {"count_words", "sample_held", "blend", "meet", "judge", "tally_margins", "tally_labels"}
 _SPARED |= {"name_labels", "bequeath", "prune", "export_members", "actual", "rank_labels"}
+_SPARED |= {"explain", "attribute", "strongest_features"}
 _NEEDS_HADOOP = {"commands", "hive", "pig-local", "pig-yarn", "hadoop-yarn"}
-# Two processes share the cores. Tests that share servers or an engine go to the same one.
+# Two processes share the cores. Tests that share servers or an engine go to the same one. Groups
+# start in order of their numbers of tests, so a file of a few long ones joins an early group.
 _GROUPS = {
     "cluster": {"running_cluster", "hive", "pig-yarn", "hadoop-yarn", "packed"},
     "spark": {"spark", "thrift-server"},
     "pig": {"commands", "pig-local"},
-    "piped": {"piped"},
+    "piped": {"piped", "test_install", "test_contributing"},
     "hadoop": {"hadoop-local"},
 }
 
@@ -68,6 +75,7 @@ def pytest_itemcollected(item):
     """Mark the tests that need the cluster's programs, however they ask for them."""
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
     asked = {*getattr(item, "fixturenames", ()), *(p for p in parameters if isinstance(p, str))}
+    asked.add(item.path.stem)
     if asked & _NEEDS_HADOOP:
         item.add_marker("cluster")
     group = next((name for name, needs in _GROUPS.items() if asked & needs), item.path.stem)
@@ -172,7 +180,7 @@ def spark(java, tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("spark")
     (folder / "events").mkdir()
-    quick_start = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    quick_start = " ".join(java_flags())
     conf = {
         "spark.master": "local-cluster[2,1,1024]",
         "spark.driver.memory": "2g",

@@ -18,7 +18,7 @@ class PipedEngine(LineEngine):
     workers = None
 
     def __init__(self):
-        super().__init__(None, None, {"hivemix.clientBytes": "0"})
+        super().__init__("piped", None, None, {"hivemix.clientBytes": "0"})
         self.kept = defaultdict(list)
 
     def pipe(self, task, lines):

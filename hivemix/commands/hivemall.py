@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 import hivemix
-from hivemix.commands.options import Conf, EngineName, ModelName, Overwrite
-from hivemix.commands.running import opened_model, options_of
+from hivemix.commands.options import Conf, EngineName, Json, ModelName, Overwrite
+from hivemix.commands.running import opened_model, options_of, show
 
 
 def import_(
@@ -16,7 +16,7 @@ def import_(
     source: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE...",
+            metavar="SOURCE",
             help="A (feature, weight) table, or its dump: Hive's text, CSV, TSV or Parquet.",
         ),
     ],
@@ -33,6 +33,7 @@ def import_(
         typer.Option("--hash", metavar="N", help="Apply feature_hashing, as with '-features N'."),
     ] = None,
     overwrite: Overwrite = False,
+    as_json: Json = False,
     engine: EngineName = "local",
     conf: Conf = None,
 ) -> None:
@@ -53,9 +54,10 @@ def import_(
             engine=on,
         )
         found = model.settings["recipe"]["columns"][0].get("bias")
+        facts = {"out": out, "bias": model.bias}
         intercept = f"a bias of {model.bias:+.4f}" if found or model.bias else "no bias"
     count = "1 feature" if (size := model.summary["features"]) == 1 else f"{size:,} features"
-    print(f"Wrote {out}, with {count} and {intercept}.")
+    show(as_json, facts | {"features": size}, [f"Wrote {out}, with {count} and {intercept}."])
 
 
 def export(
@@ -72,6 +74,7 @@ def export(
         typer.Option(metavar="NAME", help="The bias's name. Default: 0, or as imported."),
     ] = None,
     overwrite: Overwrite = False,
+    as_json: Json = False,
     engine: EngineName = "local",
     conf: Conf = None,
 ) -> None:
@@ -83,7 +86,8 @@ def export(
         name = hivemix.export_model(
             loaded, out, bias=bias, overwrite=overwrite, engine=options["engine"]
         )
-    print(f"Wrote {out}. Its bias is the feature {name}, which each array must hold once.")
+    wrote = f"Wrote {out}. Its bias is the feature {name}, which each array must hold once."
+    show(as_json, {"out": out, "bias": name}, [wrote])
     for warning in raised:
         if warning.category is ExportWarning:
             print(f"hivemix: warning: {warning.message}", file=sys.stderr)

@@ -38,10 +38,11 @@ def copy(
     model: ModelName,
     out: Annotated[str, typer.Option(metavar="MODEL", help="The Parquet file or table to write.")],
     overwrite: Overwrite = False,
+    as_json: Json = False,
     engine: EngineName = "local",
     conf: Conf = None,
 ) -> None:
     """Copy a model between a file and a table, with its settings."""
     with opened_model(context) as (loaded, options):
         loaded.save(out, engine=options["engine"], overwrite=overwrite)
-    print(f"Wrote {out}.")
+    show(as_json, {"out": out}, [f"Wrote {out}."])

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from orchestrator.support import ENGINE_FORMS, either
+
 
 def option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel, **more)
@@ -18,7 +20,7 @@ def _unescaped(separator: str | None) -> str | None:
 Data = Annotated[
     list[str],
     typer.Argument(
-        metavar="DATA...",
+        metavar="DATA",
         help="CSV, TSV, Parquet, LIBSVM or VW: files, folders, globs; or a table or URL.",
     ),
 ]
@@ -45,9 +47,7 @@ Separator = Annotated[
     option("Reading", "CHAR", r"Between fields, like ';' or '\x01'.", callback=_unescaped),
 ]
 Decimal = Annotated[str | None, option("Reading", "MARK", "',' for 1.234,5 or '.' for 1,234.5.")]
-EngineName = Annotated[
-    str, option("Running", "NAME", "local, spark, hive://HOST:PORT/DB, pig or hadoop.")
-]
+EngineName = Annotated[str, option("Running", "NAME", f"{either(ENGINE_FORMS)}.")]
 Conf = Annotated[
     list[str] | None, option("Running", "KEY=VALUE", "A setting of the engine's. May be repeated.")
 ]

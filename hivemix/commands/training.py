@@ -25,6 +25,7 @@ from hivemix.commands.options import (
     option,
 )
 from hivemix.commands.running import options_of, show
+from orchestrator.support import LEARNERS, METHODS, either
 
 _SIZES = "Sizes, which by default suit the data"
 
@@ -87,21 +88,18 @@ def train(
     sample_negatives: Annotated[
         float | None, option("Learning", "SHARE", "Learn from this share of them.")
     ] = None,
-    method: Annotated[str, option("Learning", "NAME", "lbfgs, ipm or bagging.")] = "lbfgs",
+    method: Annotated[str, option("Learning", "NAME", f"{either(METHODS)}.")] = "lbfgs",
     learner: Annotated[
         str | None,
         option(
             "Learning",
             "NAMES",
-            "logistic (default), ridge (default for numbers), hinge, ranking, fm, mlp, cnn or gru. "
-            "Several are blended.",
+            f"{either(LEARNERS)}. Several are blended. Default: logistic, or for numbers ridge.",
         ),
     ] = None,
     mix: Annotated[
         str | None,
-        option(
-            "Learning", "RULE", "avg (default), vote, evidence, prediction-avg or prediction-vote."
-        ),
+        option("Learning", "RULE", f"{either(METHODS['bagging'].mixes)}. Default: avg."),
     ] = None,
     bags: Annotated[
         int | None, option("Learning", "N", "Bagging's samples from each shard.")
@@ -165,7 +163,7 @@ def train(
     options["progress"] |= engine != "local"  # a long job's log should show its epochs
     model = hivemix.train(data, **options)
     if dry_run:
-        print(model)
+        show(as_json, {"script": model}, [str(model)])
     else:
         wrote = f"Wrote {out} and {oof}." if oof else f"Wrote {out}."
         lines = [wrote, *epoch_lines(model), *training_lines(model.summary)]

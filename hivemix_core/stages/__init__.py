@@ -4,7 +4,7 @@ A stage is a pure function `(key, inputs, **parameters)` that yields records. It
 JSON values. docs/architecture.md shows which kinds of record each one reads and writes.
 """
 
-import importlib
+import pkgutil
 from collections.abc import Callable, Iterator
 
 from hivemix_core.records import Record
@@ -32,10 +32,15 @@ _MODULES = {
     "scored_rows": ["pack_to_score"],
     "look_up": ["load", "look_up"],
     "scoring": ["score", "attach", "rank"],
+    "contributions": ["explain", "attribute", "strongest_features"],
 }
+LONG_STAGES = ("train_nets",)  # they take minutes, even on small inputs
 
 
 def find_stage(name: str) -> Stage:
-    """Imports only that stage's module, which matters in a short-lived task."""
-    (module,) = (module for module, names in _MODULES.items() if name in names)
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    """One of these, or any other as `MODULE:FUNCTION`.
+
+    Imports only that stage's module, which matters in a short-lived task.
+    """
+    listed = (f"{__name__}.{module}:{name}" for module, names in _MODULES.items() if name in names)
+    return pkgutil.resolve_name(next(listed, name))

@@ -1,15 +1,14 @@
 """Engines run stages. Each is imported on first use."""
 
 import importlib.util
+import pkgutil
 from typing import TYPE_CHECKING, Any
 
 from hivemix_core.errors import HivemixError
-from orchestrator.support import check_supported
+from orchestrator.support import ENGINE_FORMS, either, engine_row
 
 if TYPE_CHECKING:
     from orchestrator.engines.base import Engine
-
-_LIBRARIES = {"spark": "pyspark", "hive": "pyhive", "hadoop": "mrjob"}  # each in an extra
 
 
 def open_engine(
@@ -20,40 +19,14 @@ def open_engine(
 ) -> "Engine":
     """`engine` is a name, a URL that begins with one, or a SparkSession."""
     # What follows the name may hold a password, so no message repeats it.
-    name, _, rest = engine.partition(":") if isinstance(engine, str) else ("spark", "", "")
-    check_supported(name)
-    if name in _LIBRARIES and importlib.util.find_spec(_LIBRARIES[name]) is None:
+    given = engine if isinstance(engine, str) else "spark"
+    row = engine_row(name := given.partition(":")[0])
+    if row.library and importlib.util.find_spec(row.library) is None:
         raise HivemixError(
-            f"the {name} engine needs {_LIBRARIES[name]}: install hivemix with its extra, as in "
+            f"the {name} engine needs {row.library}: install hivemix with its extra, as in "
             f"pip install '.[{name}]'."
         )
-    conf = dict(conf or {})
-    match name, rest:
-        case "local", "":
-            from orchestrator.engines.local import LocalEngine
-
-            if conf:
-                raise HivemixError("--conf is for a cluster's settings; the local engine has none.")
-            return LocalEngine(threads, memory)
-        case "spark", _ if rest[:2] in ("", "//"):
-            from orchestrator.engines.spark.engine import SparkEngine
-
-            master = {"spark.master": engine} if rest else {}
-            session = None if isinstance(engine, str) else engine
-            return SparkEngine(threads, memory, master | conf, session)
-        case "hive", _:
-            from orchestrator.engines.hive.engine import HiveEngine
-
-            return HiveEngine(engine, threads, memory, conf)
-        case "pig", "" | "local":
-            from orchestrator.engines.pig.engine import PigEngine
-
-            return PigEngine(bool(rest), threads, memory, conf)
-        case "hadoop", "" | "local":
-            from orchestrator.engines.hadoop.engine import HadoopEngine
-
-            return HadoopEngine(bool(rest), threads, memory, conf)
-    raise HivemixError(
-        "--engine is local, spark, spark://HOST:PORT, hive://HOST:PORT/DATABASE, pig, pig:local, "
-        "hadoop or hadoop:local."
-    )
+    if given.partition("://")[:2] not in (form.partition("://")[:2] for form in row.forms):
+        raise HivemixError(f"--engine is {either(ENGINE_FORMS)}.")
+    kind: type[Engine] = pkgutil.resolve_name(f"{__name__}.{row.place}")
+    return kind.named(engine, threads, memory, dict(conf or {}))

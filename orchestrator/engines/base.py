@@ -61,9 +61,16 @@ class Dataset(ABC):
 
 
 class Engine(ABC):
-    name: str
+    name: str  # in the support table
     slots: int  # tasks that run at once
     task_memory: int  # bytes that one of them can count on
+
+    @classmethod
+    @abstractmethod
+    def named(
+        cls, given: Any, threads: int | None, memory: int | str | None, conf: dict[str, str]
+    ) -> Self:
+        """The engine that `--engine` names, in one of the forms that the support table has."""
 
     @abstractmethod
     def open(self, source: Source, needs: Needs, progress: Progress) -> Dataset: ...

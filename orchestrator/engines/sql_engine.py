@@ -43,6 +43,10 @@ class SqlEngine(Engine):
     @abstractmethod
     def has_database(self, database: Name) -> bool: ...
 
+    @abstractmethod
+    def remove_folder(self, table: Name) -> None:
+        """Of a table that the catalog does not have. A CREATE that failed may have left one."""
+
     def shares_tables_with(self, other: "SqlEngine") -> bool:
         return other.name == self.name
 
@@ -56,24 +60,24 @@ class SqlEngine(Engine):
     def work_places(
         self, databases: Collection[Sequence[str]], urls: Sequence[str]
     ) -> list[WorkPlace]:
-        from orchestrator import tables
+        from orchestrator.tables import do
 
-        names, drop = [], partial(tables.do, self, "drop")
-        for parts in {(), *map(tuple, databases)}:
-            if not parts:
-                rows = tables.do(self, "tables")
-            elif self.has_database(Name(parts)):
-                rows = tables.do(self, "tables_in", database=Name(parts))
-            else:
-                continue
-            names += [
-                Name((*parts, row[min(len(row) - 1, 1)])) for row in rows
-            ]  # Spark's is second
-        found = filter(None, (self.find_table(name) for name in names if run_of(name.parts[-1])))
+        listed = (table for parts in {(), *map(tuple, databases)} for table in self._tables(parts))
+        found = (self.find_table(table) for table in listed if run_of(table.parts[-1]))
         return [
-            WorkPlace(f"the table {name}", name.parts[-1], partial(drop, table=name))
-            for name, _ in found
+            WorkPlace(f"the table {table}", table.parts[-1], partial(do, self, "drop", table=table))
+            for table, _ in filter(None, found)
         ]
+
+    def _tables(self, database: tuple[str, ...]) -> list[Name]:
+        """With no `database`, those of the session's own."""
+        from orchestrator.tables import do
+
+        if database and not self.has_database(Name(database)):
+            return []
+        rows = do(self, "tables_in", database=Name(database)) if database else do(self, "tables")
+        column = 1 if self.dialect == "spark" else 0  # Spark lists each one's database first
+        return [Name((*database, row[column])) for row in rows]
 
 
 def split_settings(script: Sequence[str], dialect: str) -> tuple[dict[str, str], list[str]]:

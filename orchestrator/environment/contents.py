@@ -21,7 +21,7 @@ STANDARD_LIBRARY = Path(sys.platlibdir, f"python{_VERSION}")
 PACKAGES = STANDARD_LIBRARY / "site-packages"
 
 OWN_PACKAGES = ("hivemix", "orchestrator", "hive_udfs", "pig_scripts", "hivemix_core")
-_NEEDED = ("numpy", "numba", "pyarrow", "duckdb", "sqlglot")
+_NEEDED = ("numpy", "numba", "pyarrow", "duckdb", "sqlglot", "isal")
 
 
 def _any_of(*groups: str) -> re.Pattern[str]:

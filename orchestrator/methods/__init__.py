@@ -7,38 +7,33 @@ from typing import Protocol, cast
 from orchestrator.options import Options
 from orchestrator.state import State
 from orchestrator.support import OWN_METHODS
+from orchestrator.weights import AnyWeights
 from orchestrator.workspace import Workspace
 
 
 class Method(Protocol):
-    def plan(self, work: Workspace, state: State) -> None:
-        """Decide what follows the packing and, for a linear model, the SGD epoch."""
+    """A module of this package. It must have `epoch`, and may have the others."""
 
-    def epoch(self, work: Workspace, state: State) -> None: ...
+    def plan(self, work: Workspace, state: State) -> None:
+        """Decide what follows the packing and, for a linear learner, the SGD epoch."""
+
+    def epoch(self, work: Workspace, state: State) -> None:
+        """Make a pass, and `record` it. After the last, the state is `done`."""
 
     def fit_folds(self, work: Workspace, state: State, folds: int, fitted: int) -> Iterator[float]:
-        """Fit afresh without each of the first `fitted` folds, which the shards have been given.
+        """For `--oof` and blends: fit afresh without each of the first `fitted` folds.
 
-        It leaves the shards those models' `weights`, or `held_margins` that add up to each held
-        row's margin. Yields each pass's held-out loss. Only methods that take `--oof` need it.
+        The shards have been given the folds. It leaves them those models' `weights`, or
+        `held_margins` that add up to each held row's margin. Yields each pass's held-out loss.
         """
 
-
-class OwnMethod(Method, Protocol):
-    """That of a learner which is not linear."""
-
     def export(self, work: Workspace, state: State) -> int:
-        """As a plan's. What scoring must know goes into `state.scoring`."""
+        """In place of the plan's. What scoring must know goes into `state.scoring`."""
+
+    def fetch(self, work: Workspace) -> AnyWeights:
+        """For a model that is no relation: what `export` has left."""
 
 
 def method_for(options: Options) -> Method:
-    return own_method(options) or _module(options.method)
-
-
-def own_method(options: Options) -> OwnMethod | None:
-    name = OWN_METHODS.get(options.learner)
-    return _module(name) if name else None
-
-
-def _module(name: str) -> OwnMethod:
-    return cast(OwnMethod, importlib.import_module(f"{__name__}.{name}"))
+    name = OWN_METHODS.get(options.learner, options.method)
+    return cast(Method, importlib.import_module(f"{__name__}.{name}"))

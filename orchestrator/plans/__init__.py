@@ -8,7 +8,7 @@ from orchestrator.engines.base import Dataset, Engine
 from orchestrator.options import Options
 from orchestrator.progress import Progress
 from orchestrator.state import Counts, Setup, State
-from orchestrator.support import PACKED_OPTIONS, RELATIONAL
+from orchestrator.support import PACKED_OPTIONS, engine_row
 from orchestrator.workspace import Workspace
 
 
@@ -36,7 +36,7 @@ class Plan(Protocol):
 
 def plan_for(engine: Engine, options: Options) -> Plan:
     plain = options.mix != "evidence" and not any(getattr(options, name) for name in PACKED_OPTIONS)
-    if plain and (engine.name, options.method) in RELATIONAL:
+    if plain and engine_row(engine.name).relational:
         from orchestrator.plans import relational
 
         return relational

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 import hivemix
-from orchestrator.support import RELATIONAL
+from orchestrator.support import ENGINES
 from tests.samples import weights_of
 from tests.voting import mixed_weights
 
@@ -39,6 +39,7 @@ def test_an_ensemble_of_sgd_learners_keeps_its_members(train, log):
 
 def test_ipm_mixes_by_the_vote(train, log):
     options = OPTIONS | {"method": "ipm", "epochs": 1, "ignore": "id"}
+    log = log.assign(w=log.w * 1e7)  # which Java writes with an exponent
     expected = weights_of(hivemix.train(log, mix="vote", **options))
     assert weights_of(train(log, mix="vote", **options)) == pytest.approx(expected, abs=1e-5)
     assert expected != pytest.approx(weights_of(hivemix.train(log, **options)), abs=1e-3)
@@ -47,7 +48,7 @@ def test_ipm_mixes_by_the_vote(train, log):
 def test_a_dry_run_prints_the_scripts(engine, train, log):
     bagging = train(log, mix="vote", dry_run=True, **BAGGING)
     ipm = train(log, mix="vote", dry_run=True, method="ipm", epochs=1, **OPTIONS)
-    if (engine.name, "bagging") in RELATIONAL:
+    if ENGINES[engine.name].relational:
         assert "-bags=2" in bagging
         assert "-epoch=1" in ipm
         assert all("sign(weight)" in text or "MIX='\"'\"'vote" in text for text in (bagging, ipm))

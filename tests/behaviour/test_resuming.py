@@ -3,7 +3,7 @@
 import pytest
 
 import hivemix
-from orchestrator.support import RELATIONAL
+from orchestrator.support import ENGINES
 from tests.interrupting import stopping_after
 from tests.samples import sparse_problem, weights_of, write_libsvm
 
@@ -17,7 +17,8 @@ def test_an_interrupted_run_ends_the_same(train, engine, tmp_path, method, epoch
     with pytest.warns(UserWarning, match=f"going on from the checkpoint of epoch {stop + 1}"):
         resumed = train(path, **options, out=tmp_path / "model.parquet")
     uninterrupted = hivemix.train(path, **options)
-    tolerance = 1e-5 if (engine.name, method) in RELATIONAL else 1e-12  # text rounds the weights
+    as_text = method == "ipm" and ENGINES[engine.name].relational
+    tolerance = 1e-5 if as_text else 1e-12  # text rounds the weights
     assert weights_of(resumed) == pytest.approx(weights_of(uninterrupted), abs=tolerance)
     histories = (model.settings["history"] for model in (resumed, uninterrupted))
     for entry, expected in zip(*histories, strict=True):

@@ -39,7 +39,7 @@ class HiveEngine(LineEngine, SqlEngine):
     def __init__(
         self, url: str, threads: int | None, memory: int | str | None, conf: dict[str, str]
     ) -> None:
-        super().__init__(threads, memory, conf)
+        super().__init__(url, threads, memory, conf)
         address = Address.of(url)
         queues = dict.fromkeys(["tez.queue.name", "mapreduce.job.queuename"], address.queue or "")
         self.session = Session(address, (queues if address.queue else {}) | self.settings.others)
@@ -120,6 +120,10 @@ class HiveEngine(LineEngine, SqlEngine):
 
     def has_database(self, database: Name) -> bool:
         return self._described("describe_database", database=database) is not None
+
+    def remove_folder(self, table: Name) -> None:
+        tables.do(self, "claim_folder", table=table)
+        tables.do(self, "drop", table=table)
 
     def shares_tables_with(self, other: SqlEngine) -> bool:
         return isinstance(other, HiveEngine) and other.session.address == self.session.address

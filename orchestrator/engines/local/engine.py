@@ -7,7 +7,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, Self
 
 from hivemix_core.cancelling import ABANDONED, still_wanted
 from hivemix_core.errors import HivemixError
@@ -43,6 +43,14 @@ class LocalEngine(Engine):
         self._pool = ThreadPoolExecutor(self.slots, "hivemix")
         self._relations: dict[str, tuple[str, Groups]] = {}
         self._serials = itertools.count()
+
+    @classmethod
+    def named(
+        cls, given: Any, threads: int | None, memory: int | str | None, conf: dict[str, str]
+    ) -> Self:
+        if conf:
+            raise HivemixError(f"--conf is for a cluster's settings; the {given} engine has none.")
+        return cls(threads, memory)
 
     def open(self, source: Source, needs: Needs, progress: Progress) -> Dataset:
         return LocalDataset(self, source, needs, progress)

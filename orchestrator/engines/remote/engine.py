@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from hivemix_core.records import Record
+from hivemix_core.stages import LONG_STAGES
 from hivemix_core.store import in_a_file
 from hivemix_core.worker import error_from
 from orchestrator.engines.local import LocalEngine
@@ -19,7 +20,7 @@ class RemoteEngine(LocalEngine):
     """A relation is on the cluster, in the client, or in both.
 
     The client reads local files, and runs any stage whose inputs are small: starting a job would
-    take far longer than the work. Dealt rows, and the nets' training, always go to the cluster.
+    take far longer than the work. Dealt rows, and long stages, always go to the cluster.
     """
 
     client_bytes: int
@@ -36,7 +37,7 @@ class RemoteEngine(LocalEngine):
         return self.run_remotely(stage, parameters, inputs)
 
     def is_for_the_client(self, stage: str, inputs: Sequence[str]) -> bool:
-        return stage != "train_nets" and sum(map(self.size_of, inputs)) <= self.client_bytes
+        return stage not in LONG_STAGES and sum(map(self.size_of, inputs)) <= self.client_bytes
 
     def threads_for(self, tasks: int) -> int:
         return 1

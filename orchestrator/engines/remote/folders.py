@@ -31,13 +31,14 @@ _JOB_ID = re.compile(r"\bjob_\d+_\d+")
 
 
 class FolderEngine(LineEngine):
-    """With `local`, its jobs run on this machine and need no HDFS."""
+    """As `NAME:local`, its jobs run on this machine and need no HDFS."""
 
     def __init__(
-        self, local: bool, threads: int | None, memory: int | str | None, conf: dict[str, str]
+        self, given: str, threads: int | None, memory: int | str | None, conf: dict[str, str]
     ) -> None:
-        super().__init__(threads, memory, conf)
-        self.local, self.hadoop = local, find_command("hadoop") or "hadoop"
+        super().__init__(given, threads, memory, conf)
+        self.local = local = given.endswith(":local")
+        self.hadoop = find_command("hadoop") or "hadoop"
         parent = self.settings.work_dir or (tempfile.gettempdir() if local else "hdfs:///tmp")
         if "://" not in parent:
             parent = (

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import pyarrow as pa
 
@@ -46,7 +46,9 @@ class Job:
 
 
 class LineEngine(RemoteEngine):
-    def __init__(self, threads: int | None, memory: int | str | None, conf: dict[str, str]) -> None:
+    def __init__(
+        self, given: str, threads: int | None, memory: int | str | None, conf: dict[str, str]
+    ) -> None:
         super().__init__(threads, memory)
         self.settings = settings = Settings.of(conf)
         self.client_bytes, self.python = settings.client_bytes, settings.python_command
@@ -54,6 +56,12 @@ class LineEngine(RemoteEngine):
         self._remote: dict[str, Remote]
         self._garbage: list[Remote] = []
         self._sparing = False  # whether the work place holds some of a checkpoint
+
+    @classmethod
+    def named(
+        cls, given: str, threads: int | None, memory: int | str | None, conf: dict[str, str]
+    ) -> Self:
+        return cls(given, threads, memory, conf)
 
     @abstractmethod
     def _upload(self, relations: dict[str, Iterator[bytes]]) -> None:

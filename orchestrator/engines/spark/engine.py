@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 from pyspark import RDD
@@ -61,6 +61,14 @@ class SparkEngine(RemoteEngine, SqlEngine):
         self.client_bytes = whole_number(CLIENT_LIMIT, limit, 0)
         self.python = [self.context.pythonExec]
         self._plan_for_executors(settings.get("spark.executor.pyspark.memory"))
+
+    @classmethod
+    def named(
+        cls, given: Any, threads: int | None, memory: int | str | None, conf: dict[str, str]
+    ) -> Self:
+        if not isinstance(given, str):
+            return cls(threads, memory, conf, given)
+        return cls(threads, memory, ({"spark.master": given} if "://" in given else {}) | conf)
 
     @functools.cached_property
     def spark(self) -> SparkSession:
@@ -144,6 +152,11 @@ class SparkEngine(RemoteEngine, SqlEngine):
     def has_database(self, database: Name) -> bool:
         with step_on(self.context, "catalog"):
             return self.spark.catalog.databaseExists(quote(database, self.dialect))
+
+    def remove_folder(self, table: Name) -> None:
+        """Spark will not claim a folder that holds a killed task's scraps."""
+        with step_on(self.context, "drop"):
+            rdds.remove_table_folder(self.spark, quote(Name(table.parts[-2:]), self.dialect))
 
     def remote(self, relation: str) -> Remote:
         if relation not in self._remote:

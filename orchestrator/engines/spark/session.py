@@ -19,10 +19,8 @@ from pyspark.sql import SparkSession
 
 from hivemix_core.errors import HivemixError
 from orchestrator import interrupts
-from orchestrator.engines.spark import rdds, tasks
-from orchestrator.engines.spark.failures import SPARK_ERRORS, reason, step_on
-from orchestrator.sql.names import Name
-from orchestrator.sql.quoting import quote
+from orchestrator.engines.spark import tasks
+from orchestrator.engines.spark.failures import SPARK_ERRORS, reason
 
 _PYTHON, _SHIPPED = "spark.pyspark.python", "./hivemix/bin/python"
 _DEFAULTS = {
@@ -124,12 +122,6 @@ def changed(spark: SparkSession, settings: dict[str, str]) -> Iterator[None]:
                     spark.conf.unset(key)
                 else:
                     spark.conf.set(key, old)
-
-
-def remove_folder(spark: SparkSession, table: Name) -> None:
-    """Of a table that the catalog does not have."""
-    with step_on(spark.sparkContext, "drop"):
-        rdds.remove_table_folder(spark, quote(Name(table.parts[-2:]), "spark"))
 
 
 def quieten_pyspark() -> None:
