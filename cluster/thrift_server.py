@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from cluster.jvm import java_flags
 from cluster.process import free_port, running_server
 
 
@@ -16,7 +17,7 @@ def thrift_server(folder: Path) -> Iterator[int]:
         *("env", "SPARK_LOCAL_IP=127.0.0.1", f"PYSPARK_PYTHON={sys.executable}"),
         str(Path(sys.executable).with_name("spark-submit")),
         *("--master", "local[2]", "--driver-memory", "2g"),
-        *("--driver-java-options", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"),
+        *("--driver-java-options", " ".join(java_flags())),
         *("--conf", "spark.ui.enabled=false", "--conf", "spark.sql.shuffle.partitions=2"),
         *("--class", "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2", "spark-internal"),
         *("--hiveconf", "hive.server2.thrift.bind.host=127.0.0.1"),

@@ -234,6 +234,7 @@ def test_more_shards_than_workers(table):
     assert_learned_base(model.predict(path), base_rows())
 
 
+@pytest.mark.usefixtures("scripts_on_spark_alone")
 def test_files_of_one_class_each(train, predict, table):
     files = [table([r for r in base_rows() if r[1] == y], name=f"{y}.csv") for y in (0, 1)]
     sites = table([["a"], ["b"]], "site", "sites.csv")

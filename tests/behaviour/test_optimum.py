@@ -96,6 +96,7 @@ def test_the_chosen_l2_is_the_one_that_the_model_is_fitted_with(train, tmp_path)
     np.testing.assert_allclose(vector_of(many, 80), optimum(x, y, one.summary["l2"]), atol=1e-5)
 
 
+@pytest.mark.usefixtures("scripts_on_spark_alone")
 def test_the_reported_loss_shows_no_gain_on_noise(train, tmp_path):
     labels = np.random.default_rng(0).integers(2, size=1000)
     path = write_lines(tmp_path / "d.vw", (f"{y} | id{i} u{i % 300}" for i, y in enumerate(labels)))
@@ -116,6 +117,7 @@ def test_epochs_count_every_pass_and_the_objective_never_rises(train, tmp_path, 
 
 
 @pytest.mark.parametrize("options", [{}, {"epochs": 1}, {"method": "ipm", "epochs": 1}])
+@pytest.mark.usefixtures("scripts_on_spark_alone")
 def test_the_unit_of_the_row_weights_does_not_matter(train, predict, tmp_path, options):
     paths = [
         write_csv(tmp_path / f"{weight}.csv", "site,y,w", [(*row, weight) for row in base_rows()])
