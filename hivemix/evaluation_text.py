@@ -9,9 +9,9 @@ from hivemix.terminal import printable
 from hivemix_core.formats.source import listed
 
 # The figures in a table, with their headings.
-_RATES = {"positive_rate": "observed", "predicted_rate": "predicted", "logloss": "log loss"}
-_RATES |= {"normalised_entropy": "norm. entropy", "calibration": "calibration"}
-_ERRORS = {"mean": "observed", "predicted_mean": "predicted", "rmse": "RMSE", "rmsle": "RMSLE"}
+RATES = {"positive_rate": "observed", "predicted_rate": "predicted", "logloss": "log loss"}
+RATES |= {"normalised_entropy": "norm. entropy", "calibration": "calibration"}
+ERRORS = {"mean": "observed", "predicted_mean": "predicted", "rmse": "RMSE", "rmsle": "RMSLE"}
 _WIDEST_VALUE = 40  # a longer one pushes out its own line, and not the others
 
 
@@ -20,7 +20,7 @@ def evaluation_lines(result: dict[str, Any]) -> Iterator[str]:
     if result["outcome"] == "number":
         yield f"rows   {result['rows']:,}{weight}"
         yield from _error_lines(result)
-        yield from _fixed_and_groups(result, _ERRORS)
+        yield from _fixed_and_groups(result, ERRORS)
         return
     if "labels" in result:
         what = f"{len(result['labels']):,} {'classes' if 'accuracy' in result else 'labels'}"
@@ -38,11 +38,11 @@ def evaluation_lines(result: dict[str, Any]) -> Iterator[str]:
     else:
         yield f"normalised entropy  {_figure(result['normalised_entropy'], 'none: one class')}"
         yield f"calibration         {_figure(result['calibration'], 'none: no positives')}"
-    yield from _fixed_and_groups(result, _RATES)
+    yield from _fixed_and_groups(result, RATES)
     if "labels" in result:
         yield ""
         yield from _table_lines(
-            [["label", *_RATES.values(), "AUC"], *map(_label_cells, result["labels"])]
+            [["label", *RATES.values(), "AUC"], *map(label_cells, result["labels"])]
         )
 
 
@@ -63,7 +63,9 @@ def _fixed_and_groups(result: dict[str, Any], figures: dict[str, str]) -> Iterat
     if "groups" in result:
         yield ""
         headings = [printable(result["by"]), "rows", "weight", *figures.values()]
-        yield from _table_lines([headings, *(_cells(each, figures) for each in result["groups"])])
+        yield from _table_lines(
+            [headings, *(group_cells(each, figures) for each in result["groups"])]
+        )
 
 
 def _label_lines(result: dict[str, Any]) -> Iterator[str]:
@@ -75,8 +77,8 @@ def _label_lines(result: dict[str, Any]) -> Iterator[str]:
         yield f"not in the model    {listed(unknown)}"
 
 
-def _label_cells(label: dict[str, Any]) -> list[str]:
-    return [printable(label["label"]), *(_figure(label[name], "-") for name in (*_RATES, "auc"))]
+def label_cells(label: dict[str, Any]) -> list[str]:
+    return [printable(label["label"]), *(_figure(label[name], "-") for name in (*RATES, "auc"))]
 
 
 def _table_lines(rows: list[list[str]]) -> Iterator[str]:
@@ -87,7 +89,7 @@ def _table_lines(rows: list[list[str]]) -> Iterator[str]:
         yield "  ".join([padded, *map(str.rjust, figures, widths)])
 
 
-def _cells(group: dict[str, Any], names: Iterable[str]) -> list[str]:
+def group_cells(group: dict[str, Any], names: Iterable[str]) -> list[str]:
     value = "(missing)" if group["value"] is None else printable(group["value"])
     figures = (_figure(group[name], "-") for name in names)
     return [value, f"{group['rows']:,}", f"{group['weight']:,.10g}", *figures]

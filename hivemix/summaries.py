@@ -20,7 +20,7 @@ _UNSEEN = {
 }
 _LOSSES = {"logloss": "Log loss", "rmse": "RMSE", "rmsle": "RMSLE"}
 _L2_SOURCES = {"searched": "chosen from the data", "given": "as given", "default": "a default"}
-_PHASES = {
+PHASES = {
     "sgd": "SGD; each row's loss before learning from it",
     "search": "on rows that it does not learn from; best l2 so far",
     "factor search": "the factors, on rows that they do not learn from",
@@ -88,12 +88,10 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
     for i, entry in enumerate(history):
         first, last = phases[i] != entry["phase"], phases[i + 2] != entry["phase"]
         if first or last or i % (len(history) // 20 + 1) == 0:
-            note = f"  {_PHASES.get(entry['phase'], entry['phase'])}" if first else ""
+            note = f"  {PHASES.get(entry['phase'], entry['phase'])}" if first else ""
             for judged in (entry[name] for name in entry if name.startswith("validation_")):
                 note = f"  {judged:.5f} on validation{note}"
-            names = ("rmse", "rmsle", "objective", "logloss", "loss")
-            loss = next(entry[name] for name in names if name in entry)
-            yield f"  {entry['epoch']:>4}  {loss:.5f}{note}"
+            yield f"  {entry['epoch']:>4}  {entry[loss_name(entry)]:.5f}{note}"
 
     if "nets" in settings:
         yield "\nSizes"
@@ -107,6 +105,11 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
     for row in model.strongest(top).to_pylist():
         label = f"  for {_printable(row['label'])}" if model.labels else ""
         yield f"  {row['weight']:+9.4f}  {_printable(row['feature'])}{label}"
+
+
+def loss_name(entry: dict[str, Any]) -> str:
+    """Which figure stands for an epoch of the history."""
+    return next(name for name in ("rmse", "rmsle", "objective", "logloss", "loss") if name in entry)
 
 
 def _method_line(summary: dict[str, Any]) -> str:

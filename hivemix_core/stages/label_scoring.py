@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from hivemix_core import label_scores, members, metrics
+from hivemix_core import curves, label_scores, members, metrics
 from hivemix_core.features.labels import numbered
 from hivemix_core.records import Inputs, Record, only, report
 from hivemix_core.stages.look_up import block_and_lists
@@ -35,8 +35,12 @@ def score_labels(
     )
 
 
-def rank_labels(ranker: int, inputs: Inputs) -> Iterator[Record]:
-    """Report the sums and the ordered pairs of each of this ranker's labels."""
+def rank_labels(ranker: int, inputs: Inputs, *, traced: str | None = None) -> Iterator[Record]:
+    """Report the sums and the ordered pairs of each of this ranker's labels.
+
+    Their curves may be `traced`, `apart` or `together`.
+    """
+    steps = []
     parts = [record.payload for record in inputs["tallies"]]
     weights, labels = np.concatenate([part["weights"] for part in parts]), []
     for label in range(len(parts[0]["odds"])):
@@ -47,9 +51,12 @@ def rank_labels(ranker: int, inputs: Inputs) -> Iterator[Record]:
         sums = {
             name: float(each.sum(dtype=float)) for name, each in metrics.row_sums(odds, *masses)
         }
-        _, *tallied = metrics.tally(metrics.probabilities(odds), *masses)
+        scores, *tallied = metrics.tally(metrics.probabilities(odds), *masses)
         labels.append(sums | {"pairs": metrics.ordered_pairs(*tallied)})
-    yield report(ranker, labels=labels)
+        if traced:
+            steps.append(curves.steps_of(scores, *tallied))
+    steps = [curves.merged(steps)] if traced == "together" else steps
+    yield report(ranker, labels=labels, **{f"steps {i}": each for i, each in enumerate(steps)})
 
 
 def actual(shard: int, inputs: Inputs, *, names: list[str]) -> Iterator[Record]:
