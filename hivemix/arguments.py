@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from hivemix.fixing import Fixes, fixes_in
 from hivemix_core.errors import HivemixError
+from hivemix_core.features.fixed import checked_fix
+from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.targets import Target
 from hivemix_core.formats.files import is_paths
 from hivemix_core.formats.source import positions_of
@@ -28,6 +31,14 @@ def crosses_in(cross: str | Sequence[Names]) -> list[list[str]]:
     if any(len(names) < 2 for names in crosses):
         raise HivemixError("--cross takes two or more different columns, like --cross gender,age.")
     return [list(names) for names in dict.fromkeys(map(tuple, crosses))]
+
+
+def fixes_for(settings: dict[str, Any], fix: Fixes) -> dict[str, str]:
+    """What a model's training fixed, unless `fix` says otherwise."""
+    if fix is False:
+        return {}
+    given = checked_fix(Recipe.from_plain(settings["recipe"]), fixes_in(fix))
+    return settings.get("fixed", {}) | given
 
 
 def target_from(

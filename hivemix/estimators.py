@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import issparse
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
@@ -16,6 +17,8 @@ from hivemix.training import train
 from hivemix_core.features.terms import BIAS
 from hivemix_core.jit import Array
 from orchestrator.support import LINEAR, TASK_LEARNERS
+
+_LARGEST_MARGIN = 700.0  # whose exponential is still finite
 
 
 class _Estimator(BaseEstimator):
@@ -53,6 +56,19 @@ class _Estimator(BaseEstimator):
         if isinstance(self.model_, TensorModel):
             raise AttributeError("a net or a blend has no one intercept")
         return self.model_.bias
+
+    def _margins(self, X: Any) -> Array:
+        """Scoring a matrix checks its values, and sooner than scikit-learn would."""
+        if (
+            hasattr(self, "model_")
+            and not hasattr(self, "feature_names_in_")
+            and (type(X) is np.ndarray or issparse(X))
+            and X.shape[1:] == (self.n_features_in_,)
+            and (margins := self.model_._margins_in_process(X, None, self.threads)) is not None
+        ):
+            return margins
+        check_is_fitted(self)
+        return self.model_.margins(self._checked(X, reset=False), threads=self.threads)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         names = getattr(X, "column_names", getattr(X, "columns", None))
@@ -160,14 +176,13 @@ class HivemixClassifier(ClassifierMixin, _Estimator):
         return self._coefficients()
 
     def decision_function(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.model_.margins(self._checked(X, reset=False), threads=self.threads)
+        return self._margins(X)
 
     def predict_proba(self, X: Any) -> Array:
         margins = self.decision_function(X)
         if self._task == "multiclass":
             return softmax(margins, axis=1)
-        return expit(np.column_stack([-margins, margins]) if self._task == "binary" else margins)
+        return _both_chances(margins) if self._task == "binary" else expit(margins)
 
     def predict(self, X: Any) -> Array:
         margins = self.decision_function(X)
@@ -276,5 +291,13 @@ class HivemixRegressor(RegressorMixin, _Estimator):
         return self._coefficients()[0]
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.model_.predict(self._checked(X, reset=False), threads=self.threads)
+        margins = self._margins(X)
+        return self.model_._outcome.predictions(margins)
+
+
+def _both_chances(margins: Array) -> Array:
+    """From one exponential, and with no subtraction, which would lose a small chance."""
+    odds = np.exp(margins.clip(-_LARGEST_MARGIN, _LARGEST_MARGIN))
+    chances = np.empty((len(odds), 2))
+    np.multiply(odds, np.divide(1, 1 + odds, out=chances[:, 0]), out=chances[:, 1])
+    return chances

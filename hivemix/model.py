@@ -4,9 +4,8 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,19 +14,15 @@ from hivemix.arguments import Names
 from hivemix.fixing import Fixes, fixes_in
 from hivemix.places import Conf, PathLike, engine_for, located, output_for, url_on
 from hivemix.progress_bars import progress_display
-from hivemix_core import regression
 from hivemix_core.errors import HivemixError
-from hivemix_core.features.fixed import checked_fix
-from hivemix_core.features.recipe import Recipe
-from hivemix_core.features.targets import Target
 from hivemix_core.features.terms import BIAS
 from hivemix_core.formats.files import home_expanded, is_urls
+from hivemix_core.formats.memory import batch_of, is_in_memory
 from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.source import Source
 from hivemix_core.jit import Array
-from hivemix_core.label_scores import log_odds
-from hivemix_core.metrics import probabilities
 from hivemix_core.model_file import models_in, read_model, write_model
+from hivemix_core.serving.outcomes import Outcome
 from hivemix_core.tensor_file import is_tensor_file, read_tensors
 from orchestrator.engines.base import Engine
 from orchestrator.engines.sql_engine import SqlEngine
@@ -36,6 +31,9 @@ from orchestrator.predictions import Output
 from orchestrator.scoring import Scorer
 from orchestrator.sql.names import Name
 from orchestrator.weights import AnyWeights, Weights, deliver, relation_of
+
+if TYPE_CHECKING:
+    from hivemix.in_process import InProcess
 
 
 class Model:
@@ -52,12 +50,17 @@ class Model:
     `(label, feature, weight)`.
     """
 
+    _is_a_relation = True
+
     def __init__(self, weights: Weights, settings: dict[str, Any]) -> None:
         self.settings = settings
         self._table = None if isinstance(weights, pa.Table) else weights
         self._file: Path | None = None
         if self._table is None:
             self.weights = weights
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_in_process"}
 
     def __repr__(self) -> str:
         count = f"{models_in(self.settings):,} x " if self.settings.get("ensemble") else ""
@@ -132,17 +135,27 @@ class Model:
 
     def predict(self, data: Any, **options: Any) -> Array:
         """For each row, in order: the probability of label 1, a number, or one for each label."""
-        margins = self.margins(data, **options)
-        if (target := Target(**self.settings["target"])).is_number:
-            return regression.predictions(margins, target.log)
-        odds = log_odds(margins, self.settings["labels"]["task"]) if self.labels else margins
-        return probabilities(odds).astype(np.float64)
+        return self._outcome.predictions(self.margins(data, **options))
+
+    def predict_one(self, row: Any, *, fix: Fixes = None) -> Any:
+        """What `predict` gives one row: a dict of cells, a line of text, or a row of a matrix.
+
+        The first call indexes the weights, and later ones take microseconds, on any thread.
+        """
+        margins = self._in_process.margins_of_row(row, fix) if self._is_a_relation else None
+        if margins is None:
+            margins = self.margins(batch_of(row), fix=fix, engine="local")[0]
+        return self._outcome.prediction(margins)
 
     def margins(self, data: Any, *, fix: Fixes = None, **options: Any) -> Array:
         """The log odds for each row, in order. For classes, the scores that a softmax takes.
 
         For regression, the predictions, or after `log_target` the log of 1 plus each.
         """
+        if options.keys() <= {"threads"}:
+            found = self._margins_in_process(data, fix, options.get("threads"))
+            if found is not None:
+                return found
         with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
             return scorer.margins(source)
 
@@ -223,11 +236,22 @@ class Model:
         )
 
     def _fixed(self, fix: Fixes) -> dict[str, str]:
-        """What training fixed, unless `fix` says otherwise."""
-        if fix is False:
-            return {}
-        given = checked_fix(Recipe.from_plain(self.settings["recipe"]), fixes_in(fix))
-        return self.settings.get("fixed", {}) | given
+        return arguments.fixes_for(self.settings, fix)
+
+    def _margins_in_process(self, data: Any, fix: Fixes, threads: int | None) -> Array | None:
+        """None if it takes an engine, as a matrix with a NaN does."""
+        is_at_hand = self._is_a_relation and not self._table and is_in_memory(data)
+        return self._in_process.margins(data, fix, threads) if is_at_hand else None
+
+    @functools.cached_property
+    def _outcome(self) -> Outcome:
+        return Outcome(self.settings)
+
+    @functools.cached_property
+    def _in_process(self) -> "InProcess":
+        from hivemix.in_process import InProcess
+
+        return InProcess(self.weights, self.settings)
 
     @property
     def _weights(self) -> Weights:

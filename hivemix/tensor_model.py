@@ -14,6 +14,8 @@ from orchestrator.weights import AnyWeights
 class TensorModel(Model):
     """It predicts and evaluates as any model does, and is stored as one safetensors file."""
 
+    _is_a_relation = False
+
     def __init__(self, tensors: Nets | Members, settings: dict[str, Any]) -> None:
         self.settings, self._tensors, self._table, self._file = settings, tensors, None, None
 

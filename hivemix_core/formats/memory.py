@@ -2,14 +2,21 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Mapper, Needs, Reader, Source
-from hivemix_core.layouts import FEATURES
+from hivemix_core.layouts import FEATURES, LINE, Layout
+
+
+class Lines(NamedTuple):
+    """Rows of LIBSVM or VW text."""
+
+    lines: list[str]
+    layout: Layout
 
 
 class MemoryReader(Reader):
@@ -18,41 +25,82 @@ class MemoryReader(Reader):
     def __init__(self, source: Source, needs: Needs) -> None:
         super().__init__("the data")
         data = source.data
-        if isinstance(data, np.ndarray) or hasattr(data, "tocsr"):
-            self.layout = "matrix"
-            columns = [(FEATURES, _matrix_rows(data))]
-        elif _is_pandas(data):
-            columns = [(str(name), column) for name, column in data.items()]
+        if isinstance(data, Lines):
+            self.layout, columns = data.layout, [(LINE, pa.array(data.lines, pa.large_string()))]
+        elif is_matrix(data):
+            self.layout, columns = "matrix", [(FEATURES, _matrix_rows(data))]
         else:
-            try:
-                table = pa.table(data)
-            except (TypeError, ValueError, pa.ArrowException) as error:
-                raise HivemixError(
-                    f"cannot read a {type(data).__name__}. Give a path, a pandas or Arrow table, "
-                    f"or a SciPy or NumPy matrix. ({error})"
-                ) from error
-            columns = list(zip(table.column_names, table.columns, strict=True))
+            columns = list(zip(*named_columns(data), strict=True))
         for name, column in source.extra_columns.items():
             if columns and len(column) != len(columns[0][1]):
                 raise HivemixError(
                     f"{name} has {len(column)} values for {len(columns[0][1])} rows."
                 )
             columns.append((name, column))
-        if self.layout == "matrix":
-            needs = Needs([*needs.required, FEATURES], needs.optional)
+        if self.layout != "table":
+            needs = Needs([*needs.required, columns[0][0]], needs.optional)
         chosen = needs.choose([name for name, _ in columns], self.name)
-        self.table = pa.table({name: _to_arrow(*columns[at]) for name, at in chosen.items()})
+        self.table = pa.table({name: to_arrow(*columns[at]) for name, at in chosen.items()})
 
     def batches(self, mapper: Mapper) -> Iterator[pa.Table]:
         return (pa.Table.from_batches([batch]) for batch in self.table.to_batches())
 
 
-def _is_pandas(data: Any) -> bool:
+def is_in_memory(data: Any) -> bool:
+    """Not so a stream, which may be longer than memory."""
+    return is_matrix(data) or is_pandas(data) or isinstance(data, pa.Table | pa.RecordBatch | dict)
+
+
+def batch_of(row: Any) -> Any:
+    """One row, as data that holds only that row."""
+    if isinstance(row, str):
+        return Lines([row], layout_of_line(row))
+    if has_cells(row):
+        return pa.table({str(name): column_of_cell(name, cell) for name, cell in row.items()})
+    matrix = np.asarray(row) if isinstance(row, list | tuple) else row
+    if not (is_matrix(matrix) and matrix.shape[:-1] in ((), (1,)) and matrix.ndim):
+        raise HivemixError(
+            "a row is a dict of cells, a line of VW or LIBSVM text, or one row of a matrix, not "
+            f"this {type(row).__name__}. For a table or many rows, use predict."
+        )
+    return matrix if matrix.ndim == 2 else matrix.reshape(1, -1)
+
+
+def has_cells(row: Any) -> bool:
+    """A mapping from columns to cells, or a pandas Series."""
+    return hasattr(row, "items") and getattr(row, "ndim", 1) == 1 and not is_matrix(row)
+
+
+def layout_of_line(line: str) -> Layout:
+    if "\n" in (inside := line.rstrip()) or "\r" in inside:
+        raise HivemixError("a row is one line of text. For several, use predict on a file.")
+    return "vw" if "|" in line.partition(" #")[0] else "libsvm"
+
+
+def is_matrix(data: Any) -> bool:
+    return isinstance(data, np.ndarray) or hasattr(type(data), "tocsr")
+
+
+def named_columns(data: Any) -> tuple[list[str], list[Any]]:
+    """The names of a table's columns, and the columns in a form that `to_arrow` takes."""
+    if is_pandas(data):
+        return list(map(str, data.columns.tolist())), [column for _, column in data.items()]
+    try:
+        table = data if isinstance(data, pa.Table) else pa.table(data)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise HivemixError(
+            f"cannot read a {type(data).__name__}. Give a path, a pandas or Arrow table, "
+            f"or a SciPy or NumPy matrix. ({error})"
+        ) from error
+    return table.column_names, table.columns
+
+
+def is_pandas(data: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
-def _to_arrow(name: str, column: Any) -> Any:
+def to_arrow(name: str, column: Any) -> Any:
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
     try:
@@ -62,6 +110,14 @@ def _to_arrow(name: str, column: Any) -> Any:
             raise HivemixError(f"{name} must be one-dimensional.") from error
     # Python objects of several types, or ids past 64 bits: as a CSV file would spell them.
     return pa.array([None if cell is None or cell != cell else str(cell) for cell in column])
+
+
+def column_of_cell(name: str, cell: Any) -> pa.Array:
+    """A dict is a map from features to their values."""
+    if isinstance(cell, dict):
+        pairs = to_arrow(name, list(map(str, cell))), to_arrow(name, list(cell.values()))
+        return pa.MapArray.from_arrays([0, len(cell)], *pairs) if cell else pa.nulls(1)
+    return to_arrow(name, [cell])
 
 
 def _matrix_rows(matrix: Any) -> pa.Array:
