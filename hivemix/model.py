@@ -15,6 +15,7 @@ from hivemix.fixing import Fixes, fixes_in
 from hivemix.places import Conf, PathLike, engine_for, located, output_for, url_on
 from hivemix.progress_bars import progress_display
 from hivemix_core.errors import HivemixError
+from hivemix_core.explanations import USUAL_TOP
 from hivemix_core.features.terms import BIAS
 from hivemix_core.formats.files import home_expanded, is_urls
 from hivemix_core.formats.memory import batch_of, is_in_memory
@@ -167,20 +168,38 @@ class Model:
         *,
         overwrite: bool = False,
         actual: bool = False,
+        explain: bool | int = False,
         fix: Fixes = None,
         **options: Any,
     ) -> int:
         """Write a `prediction` column, or one for each label, after the columns `keep`.
 
-        With `actual` they hold the rows' own labels. Returns the number of rows.
+        With `actual` they hold the rows' own labels. `explain`, True or a number, adds the
+        columns of `Model.explain`. Returns the number of rows.
         """
         keep = arguments.names_in(keep)
         with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
             if not (isinstance(out, str) or hasattr(out, "__fspath__")):
-                return scorer.write(source, keep, out, actual)
+                return scorer.write(source, keep, out, actual, explain)
             inputs = source.data, self._stored()
             place = predictions_output(out, scorer.work.engine, overwrite, *inputs)
-            return scorer.write(source, keep, place, actual)
+            return scorer.write(source, keep, place, actual, explain)
+
+    def explain(
+        self,
+        data: Any,
+        top: int = USUAL_TOP,
+        keep: Names = (),
+        *,
+        fix: Fixes = None,
+        **options: Any,
+    ) -> pa.Table:
+        """Each row's prediction, with the `top` features that add most to its margin, either way.
+
+        The bias, their contributions and the rest add up to the margin.
+        """
+        with self._scoring(data, self._fixed(fix), **options) as (scorer, source):
+            return scorer.explained(source, arguments.names_in(keep), top)
 
     def evaluate(
         self,
@@ -191,19 +210,30 @@ class Model:
         clicks: Any = None,
         impressions: Any = None,
         by: Any = None,
+        details: bool = False,
         fix: Fixes = None,
         **options: Any,
     ) -> dict[str, Any]:
         """`logloss` and `auc`, or `rmse` and `rmsle`, and more. The outcome defaults to training's.
 
         `by`, a column's name or a value for each row, adds `groups`: the figures for each value.
+        `details` adds the figures that `report` draws.
         """
         target, extra = arguments.target_from(
             data, label=label, clicks=clicks, impressions=impressions, weight=weight
         )
         by = arguments.column_of("(by)", by, extra)
         with self._scoring(data, fixes_in(fix), extra_columns=extra, **options) as (scorer, source):
-            return scorer.evaluate(source, target, by)
+            return scorer.evaluate(source, target, by, details)
+
+    def report(self, data: Any, out: PathLike, label: Any = None, **options: Any) -> dict[str, Any]:
+        """Write an HTML page of curves, columns' shares and features. Returns its figures.
+
+        The `options` are those of `evaluate`.
+        """
+        from hivemix.report import write_report
+
+        return write_report(self, self._stored(), data, out, label, **options)
 
     def sql(
         self,

@@ -39,7 +39,7 @@ class TensorModel(Model):
     def _weights(self) -> NoReturn:
         raise HivemixError(
             f"a model of {self.settings['learner']} is not a relation of features and weights, so "
-            "only `predict` and `evaluate` can use it."
+            "only `predict`, `evaluate` and `report` can use it."
         )
 
     weights = _weights

@@ -62,7 +62,7 @@ def write_model(path: Path, weights: pa.Table, settings: dict[str, Any]) -> None
 def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
     with (
         refusing_damage(path, "model"),
-        pq.ParquetFile(pa.BufferReader(mapped(path)), page_checksum_verification=True) as file,
+        _opened(path) as file,
     ):
         metadata = (file.metadata.metadata or {}).get(_METADATA_KEY.encode())
         if metadata is None:
@@ -78,6 +78,12 @@ def read_model(path: Path) -> tuple[pa.Table, dict[str, Any]]:
     if "factors" in settings:
         check_factors(weights["factors"], settings["factors"]["rank"])
     return weights, settings
+
+
+def _opened(path: Path) -> pq.ParquetFile:
+    if (content := mapped(path))[:4].to_pybytes() != b"PAR1":
+        raise ValueError("it does not begin as one; in a command, the model comes before the data")
+    return pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
 
 
 def check_factors(factors: pa.Array | pa.ChunkedArray, rank: int) -> None:
