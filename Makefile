@@ -9,7 +9,7 @@ sysconfig = $$($(BIN)/python -c "import sysconfig; print(sysconfig.$(1))")
 WITH_TORCH = PYTHONPATH="$(CURDIR):$(call sysconfig,get_path('platlib'))" \
 	LD_LIBRARY_PATH="$(CURDIR)/$(TORCH)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(TORCH)/bin/python
 
-.PHONY: demo test test-nets fuzz faults lint bench bench-stacking bench-prices bench-nets cluster-up cluster-down compose-tool clean
+.PHONY: demo test test-nets test-browser fuzz faults lint bench bench-stacking bench-prices bench-nets cluster-up cluster-down compose-tool clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
@@ -17,10 +17,16 @@ demo: .venv/has-hivemix
 	$(BIN)/hivemix evaluate $(DEMO)/model.parquet $(DEMO)/test.csv
 
 test: lint compose-tool test-nets
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/nets --ignore tests/faults $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/nets --ignore tests/faults \
+		--ignore tests/browser $(ARGS)
 
 test-nets: .venv/has-tools $(TORCH)/has-torch
 	$(WITH_TORCH) -m pytest --numprocesses 2 tests/nets
+
+# Needs Chromium on PATH.
+test-browser: .venv/has-tools
+	$(BIN)/pip install --quiet --editable ".[browser]"
+	$(BIN)/pytest tests/browser $(ARGS)
 
 # Each property test of a parser, on EXAMPLES new inputs, with every array access checked.
 fuzz: .venv/has-tools
