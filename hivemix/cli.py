@@ -9,6 +9,8 @@ from hivemix.commands import cleaning, hivemall, models, scoring, stacking, trai
 
 app = typer.Typer(
     help="Train sparse models where the data lives.",
+    epilog="Start with: hivemix train DATA --label COL --out MODEL\n\n"
+    "Then: hivemix predict MODEL DATA --out FILE",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -35,6 +37,7 @@ for command in (
     training.train,
     scoring.predict,
     scoring.evaluate,
+    scoring.report,
     models.inspect,
     scoring.sql,
     models.copy,

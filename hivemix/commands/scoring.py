@@ -27,6 +27,11 @@ from hivemix.commands.options import (
     option,
 )
 from hivemix.commands.running import opened_model, show
+from hivemix_core.errors import HivemixError
+
+By = Annotated[
+    str | None, option("Scoring", "COL", "Also give the figures for each value of a column.")
+]
 
 
 def predict(
@@ -45,6 +50,13 @@ def predict(
     actual: Annotated[
         bool, typer.Option("--actual", help="Write the rows' own labels, in the same form.")
     ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each row's largest contributions, by name.")
+    ] = False,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How many --explain lists. Default: 5.")
+    ] = None,
+    as_json: Json = False,
     fix: Fix = None,
     no_fix: NoFix = False,
     where: Where = None,
@@ -58,13 +70,18 @@ def predict(
     memory: Memory = None,
 ) -> None:
     """Write each row's prediction, in order: a probability, a number, or one for each label."""
+    if as_json and out in (None, "-"):
+        raise HivemixError("--json needs --out, since the predictions would be printed too.")
     with opened_model(context) as (loaded, options):
+        options["explain"] = options.pop("top") or explain
         options["keep"] = ",".join(keep or ())
         options["fix"] = fix_in(fix, options.pop("no_fix"))
         if out in (None, "-"):
             options["out"] = sys.stdout.buffer
             options["progress"] &= not sys.stdout.isatty()
-        loaded.write_predictions(data, **options)
+        rows = loaded.write_predictions(data, **options)
+    if as_json:
+        show(as_json, {"out": out, "rows": rows}, ())
 
 
 def evaluate(
@@ -76,9 +93,7 @@ def evaluate(
     weight: Weight = None,
     clicks: Clicks = None,
     impressions: Impressions = None,
-    by: Annotated[
-        str | None, option("Scoring", "COL", "Also give the figures for each value of a column.")
-    ] = None,
+    by: By = None,
     fix: Fix = None,
     where: Where = None,
     format: Format = None,
@@ -96,6 +111,34 @@ def evaluate(
     with opened_model(context) as (loaded, options):
         result = loaded.evaluate(data, **options)
     show(as_json, result, evaluation_lines(result))
+
+
+def report(
+    context: typer.Context,
+    model: ModelName,
+    data: Data,
+    out: Annotated[str, typer.Option(metavar="FILE", help="The HTML page to write.")],
+    as_json: Json = False,
+    label: Label = None,
+    weight: Weight = None,
+    clicks: Clicks = None,
+    impressions: Impressions = None,
+    by: By = None,
+    fix: Fix = None,
+    where: Where = None,
+    format: Format = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    engine: EngineName = "local",
+    conf: Conf = None,
+    shards: Shards = None,
+    threads: Threads = None,
+    memory: Memory = None,
+) -> None:
+    """Write an HTML page with curves, each column's share and the strongest features."""
+    with opened_model(context) as (loaded, options):
+        result = loaded.report(data, **options)
+    show(as_json, {"out": out} | result, [f"Wrote {out}, about {result['rows']:,} rows."])
 
 
 def sql(
