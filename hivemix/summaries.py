@@ -5,6 +5,7 @@ from typing import Any
 
 from hivemix.model import Model
 from hivemix.tensor_model import TensorModel
+from hivemix.terminal import printable
 from hivemix_core.features.targets import Target
 from hivemix_core.formats.source import listed
 from orchestrator.support import OWN_METHODS
@@ -80,7 +81,7 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
     ]
     if columns:
         yield "\nColumns"
-        yield from (f"  {role:<12} {_printable(name)}" for name, role in columns)
+        yield from (f"  {role:<12} {printable(name)}" for name, role in columns)
 
     if history := settings.get("history", []):
         yield "\nLoss by epoch"
@@ -103,8 +104,8 @@ def inspection_lines(model: Model, top: int) -> Iterator[str]:
     else:
         yield f"\nStrongest features (bias {model.bias:+.4f})"
     for row in model.strongest(top).to_pylist():
-        label = f"  for {_printable(row['label'])}" if model.labels else ""
-        yield f"  {row['weight']:+9.4f}  {_printable(row['feature'])}{label}"
+        label = f"  for {printable(row['label'])}" if model.labels else ""
+        yield f"  {row['weight']:+9.4f}  {printable(row['feature'])}{label}"
 
 
 def loss_name(entry: dict[str, Any]) -> str:
@@ -162,8 +163,3 @@ def _percent(rate: float) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _printable(text: str) -> str:
-    """Names come from the data, and must not send control codes to a terminal."""
-    return text if text.isprintable() else repr(text)

@@ -21,9 +21,10 @@ from hivemix_core.formats.source import Source
 from orchestrator import scheduler
 from orchestrator.checkpoints import checkpoint_for
 from orchestrator.engines.base import Engine
-from orchestrator.job import Job, Start
+from orchestrator.job import Job
 from orchestrator.leftovers import Claim
 from orchestrator.options import Options
+from orchestrator.starting import Start
 from orchestrator.support import NETS
 from orchestrator.weights import AnyWeights
 

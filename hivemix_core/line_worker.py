@@ -10,10 +10,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, NoReturn
 
-from hivemix_core import __version__, wire
+from hivemix_core import wire
 from hivemix_core.errors import HivemixError
 from hivemix_core.records import Record, bytes_in
-from hivemix_core.worker import run_script, work
+from hivemix_core.worker import check_version, run_script, work
 
 Task = dict[str, Any]
 """The client's `version`; the `stage` and its `parameters`; and any `rework` of stored rows."""
@@ -51,7 +51,7 @@ class Tally:
 
     def run(self, task: Task, job: Callable[[], None]) -> NoReturn:
         def checked() -> None:
-            _check_version(task)
+            check_version(task["version"])
             job()
 
         run_script(checked, lambda message: self._sign("error", arguments=[message]))
@@ -96,7 +96,7 @@ def _rework(task: Task, lines: Iterable[bytes], tally: Tally) -> None:
 def _write_rows(task: Task, lines: Iterable[bytes]) -> None:
     from hivemix_core.formats.table_text import table_lines
 
-    _check_version(task)
+    check_version(task["version"])
     for record in _in_order(lines, Tally()):
         sys.stdout.buffer.write(table_lines(record.payload["table"], **task["parameters"]))
 
@@ -111,8 +111,3 @@ def _in_order(lines: Iterable[bytes], tally: Tally) -> Iterator[Record]:
             last, tally.read = (record.kind, record.part), tally.read + 1
             yield record
         seen.add(key)
-
-
-def _check_version(task: Task) -> None:
-    if task["version"] != __version__:
-        raise HivemixError(f"a worker has hivemix {__version__}, the client {task['version']}.")

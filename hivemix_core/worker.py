@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from hivemix_core import __version__
 from hivemix_core.errors import BadValueError, HivemixError
 from hivemix_core.records import Payload, Record, by_kind
 from hivemix_core.stages import find_stage
@@ -28,6 +29,11 @@ def work(stage: str, parameters: dict[str, Any], records: Iterable[Record]) -> I
             yield from inputs.get("error") or function(key, inputs, **parameters)
         except HivemixError as error:
             yield Record(key, "error", 0, {"arguments": error.args})
+
+
+def check_version(of_client: str) -> None:
+    if of_client != __version__:
+        raise HivemixError(f"a worker has hivemix {__version__}, the client {of_client}.")
 
 
 def error_from(stage: str, payload: Payload) -> HivemixError:

@@ -1,6 +1,5 @@
 """From a plain `(feature, weight)` relation, such as Hivemall trains, to a model."""
 
-import itertools
 import math
 import re
 from dataclasses import asdict, dataclass
@@ -20,7 +19,7 @@ from orchestrator.engines.sql_engine import SqlEngine
 from orchestrator.sql.names import Name, Sql, column
 from orchestrator.sql.quoting import Value
 from orchestrator.sql.scripts import Script, sections, statements_in
-from orchestrator.tables import Destination
+from orchestrator.tables import Destination, columns_of
 from orchestrator.weights import Weights, deliver
 
 
@@ -88,8 +87,7 @@ def plain_sql(name: str, engine: SqlEngine, /, **values: Value) -> Script:
 def _rows(engine: SqlEngine, table: Name) -> Sql:
     if engine.find_table(table) is None:
         raise HivemixError(f"there is no table or file named {table}.")
-    described = engine.submit("describe", plain_sql("describe", engine, table=table))
-    found = list(itertools.takewhile(lambda row: row[1] and row[1] != "data_type", described))
+    found = columns_of(engine, table)
     places = weight_columns([row[0] for row in found], f"the table {table}")
     (feature, kind), (weight, _) = (found[place][:2] for place in places)
     if not re.fullmatch(r"string|varchar.*|\w*int", kind):

@@ -12,7 +12,7 @@ from orchestrator import out_of_fold, validation
 from orchestrator.checkpoints import Checkpoint
 from orchestrator.checks import total
 from orchestrator.engines.base import Engine
-from orchestrator.job import Job, surveyed
+from orchestrator.job import Job
 from orchestrator.labels import Labels
 from orchestrator.methods import bagging, method_for
 from orchestrator.options import Options
@@ -21,6 +21,7 @@ from orchestrator.progress import Progress
 from orchestrator.state import Counts, Packed, Setup, State
 from orchestrator.summary import as_reported, settings_of
 from orchestrator.support import OWN_METHODS
+from orchestrator.surveying import surveyed
 from orchestrator.weights import AnyWeights, deliver
 from orchestrator.workspace import Workspace
 

@@ -1,5 +1,6 @@
 """Creating tables: work tables, and the user's, which appear whole or not at all."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -70,6 +71,12 @@ class Destination:
 
 def do(engine: SqlEngine, name: str, /, **values: Value) -> list[Row]:
     return engine.submit(name.replace("_", " "), chore(name, engine.dialect, **values))
+
+
+def columns_of(engine: SqlEngine, table: Name) -> list[Row]:
+    """Each one's name and type. After them, DESCRIBE lists the partitions' columns again."""
+    described = do(engine, "describe", table=table)
+    return list(itertools.takewhile(lambda row: row[1] and row[1] != "data_type", described))
 
 
 def store(

@@ -10,7 +10,7 @@ from hivemix_core.formats.files import is_hidden
 from hivemix_core.formats.output import check_output_name
 from hivemix_core.formats.storage import Storage, path_in
 from hivemix_core.runs import scratch_folder
-from orchestrator.checks import check_count, total
+from orchestrator.checks import check_count
 from orchestrator.engines.remote.files import files_at
 from orchestrator.engines.remote.folders import FolderEngine
 
@@ -54,10 +54,8 @@ class Url:
         with self._replacing() as fresh:
             self._storage.make_folder(fresh)
             parameters = {"folder": fresh, "suffix": suffix, "hadoop": engine.hadoop}
-            report = engine.run("write_files", parameters, [relation])["report"]
-            written = total([record.payload for record in engine.collect(report)], "rows")
-            engine.drop(report)
-            check_count("write", "rows", written, rows)
+            reports = engine.take_reports(engine.run("write_files", parameters, [relation]))
+            check_count("write", "rows", sum(report.payload["rows"] for report in reports), rows)
 
     def write_file(self, write: Callable[[Path], None]) -> None:
         with scratch_folder() as scratch, self._replacing() as fresh:

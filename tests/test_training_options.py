@@ -1,13 +1,17 @@
 """Options that do not go together, and how the daily ones are given."""
 
+import inspect
 import json
 import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
 
 import hivemix
 from hivemix import HivemixError
+from hivemix.cli import app
+from hivemix.commands.options import reading
 from tests.samples import base_rows, sparse_problem, write_csv
 
 X, Y = sparse_problem()
@@ -34,6 +38,16 @@ X, Y = sparse_problem()
 def test_refusals(options, message):
     with pytest.raises(HivemixError, match=message):
         hivemix.train(X, Y, **options)
+
+
+def test_the_command_and_the_estimators_pass_on_only_what_train_takes():
+    defaults = {k: v.default for k, v in inspect.signature(hivemix.train).parameters.items()}
+    command = {each.name: each.default for each in get_command(app).commands["train"].params}
+    assert command.keys() - defaults.keys() == {"as_json", *inspect.signature(reading).parameters}
+    assert defaults.keys() - command.keys() == {"progress", "reading"}
+    for estimator in (hivemix.HivemixClassifier(), hivemix.HivemixRegressor()):
+        given = estimator.get_params()
+        assert [name for name in given if given[name] != defaults[name]] == ["learner"]
 
 
 def test_a_matrix_is_validated_on_a_pair():

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from hivemix.commands.options import Conf, EngineName, Json
-from hivemix.commands.running import options_of, show
+from hivemix.commands.options import Json, also_taking, an_engine
+from hivemix.commands.running import opened_engine, show
 
 
+@also_taking(an_engine)
 def clean(
     context: typer.Context,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List, and remove nothing.")] = False,
@@ -21,16 +22,14 @@ def clean(
         typer.Option("--in", metavar="PLACE", help="Also look in this database, folder or URL."),
     ] = None,
     as_json: Json = False,
-    engine: EngineName = "local",
-    conf: Conf = None,
 ) -> None:
     """List and remove the checkpoints, work tables and work files of runs that have died."""
-    from hivemix.places import engine_for, located
+    from hivemix.places import located
     from hivemix.terminal import printable
     from orchestrator import leftovers
     from orchestrator.sql.names import Name
 
-    with engine_for(None, engine, conf=options_of(context)["conf"]) as on:
+    with opened_engine(context) as on:
         place = located(within or str(Path.cwd()), on)
         database, folder = (list(place.parts), None) if isinstance(place, Name) else ([], place)
         near = leftovers.Claim(on.site, "", database, folder, [])

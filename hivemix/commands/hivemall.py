@@ -7,10 +7,17 @@ from typing import Annotated
 import typer
 
 import hivemix
-from hivemix.commands.options import Conf, EngineName, Json, ModelName, Overwrite
-from hivemix.commands.running import opened_model, options_of, show
+from hivemix.commands.options import (
+    Json,
+    ModelName,
+    Overwrite,
+    also_taking,
+    an_engine,
+)
+from hivemix.commands.running import opened_engine, opened_model, show
 
 
+@also_taking(an_engine)
 def import_(
     context: typer.Context,
     source: Annotated[
@@ -34,16 +41,13 @@ def import_(
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
-    engine: EngineName = "local",
-    conf: Conf = None,
 ) -> None:
     """Make a model from the weights that Hivemall trained."""
-    from hivemix.places import engine_for
 
     if no_bias and bias is not None:
         raise hivemix.HivemixError("give --bias or --no-bias, not both.")
     name = None if no_bias else "0" if bias is None else bias
-    with engine_for(None, engine, conf=options_of(context)["conf"]) as on:
+    with opened_engine(context) as on:
         model = hivemix.import_model(
             source,
             out,
@@ -60,6 +64,7 @@ def import_(
     show(as_json, facts | {"features": size}, [f"Wrote {out}, with {count} and {intercept}."])
 
 
+@also_taking(an_engine)
 def export(
     context: typer.Context,
     model: ModelName,
@@ -75,8 +80,6 @@ def export(
     ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
-    engine: EngineName = "local",
-    conf: Conf = None,
 ) -> None:
     """Write a model's weights for Hivemall's scoring query to read."""
     from hivemix.hivemall import ExportWarning

@@ -1,11 +1,16 @@
 """The arguments and options that several commands share."""
 
 import codecs
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from orchestrator.support import ENGINE_FORMS, either
+
+Command = Callable[..., None]
 
 
 def option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
@@ -58,3 +63,27 @@ Threads = Annotated[int | None, option("Running", "N", "Default: one for each co
 Memory = Annotated[
     str | None, option("Running", "SIZE", "Past this, use work files. Default: a third of RAM.")
 ]
+
+
+def reading(
+    where: Where = None, format: Format = None, separator: Separator = None, decimal: Decimal = None
+) -> None: ...
+def an_engine(engine: EngineName = "local", conf: Conf = None) -> None: ...
+def resources(shards: Shards = None, threads: Threads = None, memory: Memory = None) -> None: ...
+
+
+def also_taking(*groups: Command) -> Callable[[Command], Command]:
+    """Give a command the parameters of some of those groups. It finds them through its context."""
+    shared = [each for group in groups for each in inspect.signature(group).parameters.values()]
+
+    def extend(command: Command) -> Command:
+        own = inspect.signature(command)
+
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            command(**{name: given[name] for name in own.parameters})
+
+        vars(run)["__signature__"] = own.replace(parameters=[*own.parameters.values(), *shared])
+        return run
+
+    return extend

@@ -3,22 +3,30 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 import hivemix
 
+if TYPE_CHECKING:
+    from orchestrator.engines.base import Engine
+
+_OF_THE_ENGINE = ("engine", "threads", "memory", "conf")
+
+
+def opened_engine(context: typer.Context) -> AbstractContextManager["Engine"]:
+    from hivemix.places import engine_for
+
+    return engine_for(None, *map(options_of(context).get, _OF_THE_ENGINE))
+
 
 @contextmanager
 def opened_model(context: typer.Context) -> Iterator[tuple["hivemix.Model", dict[str, Any]]]:
     """The command's model, and its options with the engine open."""
-    from hivemix.places import engine_for
-
-    options = options_of(context)
-    running = (options.pop(name, None) for name in ("engine", "threads", "memory", "conf"))
-    with engine_for(None, *running) as engine:
+    options = {k: v for k, v in options_of(context).items() if k not in _OF_THE_ENGINE}
+    with opened_engine(context) as engine:
         yield hivemix.load(context.params["model"], engine=engine), options | {"engine": engine}
 
 

@@ -7,22 +7,17 @@ import typer
 import hivemix
 from hivemix.commands.options import (
     Clicks,
-    Conf,
     Data,
-    Decimal,
-    EngineName,
-    Format,
     Impressions,
     Json,
     Label,
-    Memory,
     Overwrite,
-    Separator,
-    Shards,
-    Threads,
     Weight,
-    Where,
+    also_taking,
+    an_engine,
     option,
+    reading,
+    resources,
 )
 from hivemix.commands.running import options_of, show
 from orchestrator.support import LEARNERS, METHODS, either
@@ -30,6 +25,7 @@ from orchestrator.support import LEARNERS, METHODS, either
 _SIZES = "Sizes, which by default suit the data"
 
 
+@also_taking(reading, an_engine, resources)
 def train(
     context: typer.Context,
     data: Data,
@@ -139,18 +135,7 @@ def train(
     id: Annotated[
         str | None, option("Folds", "COL", "Names the rows in --oof. Default: their numbers.")
     ] = None,
-    where: Where = None,
-    format: Format = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    engine: EngineName = "local",
-    conf: Conf = None,
-    shards: Shards = None,
-    owners: Annotated[
-        int | None, option("Running", "N", "Parts of the model. Default: by size.")
-    ] = None,
-    threads: Threads = None,
-    memory: Memory = None,
+    owners: Annotated[int | None, option(_SIZES, "N", "Parts of the model.")] = None,
 ) -> None:
     """Train a model, and say how good it is on rows that it had not seen."""
     from hivemix.summaries import epoch_lines, training_lines
@@ -160,7 +145,7 @@ def train(
         options[role] = ",".join(options[role] or ())
     options["cross"] = [names.split(",") for names in cross or ()]
     options["validation"] = list(validation or ()) or None
-    options["progress"] |= engine != "local"  # a long job's log should show its epochs
+    options["progress"] |= options["engine"] != "local"  # a long job's log should show its epochs
     model = hivemix.train(data, **options)
     if dry_run:
         show(as_json, {"script": model}, [str(model)])

@@ -6,23 +6,17 @@ from typing import Annotated
 
 import typer
 
-from hivemix.commands.options import (
-    Conf,
-    EngineName,
-    Json,
-)
-from hivemix.commands.running import options_of, show
+from hivemix.commands.options import Json, also_taking, an_engine
+from hivemix.commands.running import opened_engine, show
 
 
-def doctor(
-    context: typer.Context, as_json: Json = False, engine: EngineName = "local", conf: Conf = None
-) -> None:
+@also_taking(an_engine)
+def doctor(context: typer.Context, as_json: Json = False) -> None:
     """Run a tiny job on an engine, and name what is wrong and the remedy."""
-    from hivemix.places import engine_for
     from orchestrator.doctor import examine
 
     findings = {}
-    with engine_for(None, engine, conf=options_of(context)["conf"]) as opened:
+    with opened_engine(context) as opened:
         for subject, finding in examine(opened):
             findings[subject] = finding
             if not as_json:

@@ -9,13 +9,13 @@ from hivemix.arguments import Names, names_in
 from hivemix.progress_bars import progress_display
 from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
+from hivemix_core.nets.availability import lack_of_torch
 from hivemix_core.stacking.blend import (
     NET_STACKERS,
     PLAIN_STACKERS,
     STACKERS,
     Blend,
     check_torch,
-    lack_of_torch,
 )
 from hivemix_core.stacking.cross_validation import ALL, fit_blend
 from hivemix_core.stacking.tasks import Rows, Task

@@ -1,13 +1,12 @@
 """Fitted stackers, and their predictions."""
 
-import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hivemix_core.errors import HivemixError
 from hivemix_core.jit import Array
+from hivemix_core.nets.availability import check_torch_for
 from hivemix_core.stacking.linear import fit_linear, linear_margins
 from hivemix_core.stacking.tasks import Parameters, Rows, Task
 from hivemix_core.stacking.weights import fit_weights
@@ -69,18 +68,5 @@ def cells_of(margins: Array, start: Array) -> Array:
     return np.concatenate([margins, start[..., None]], 2, dtype=np.float32)
 
 
-def lack_of_torch() -> str | None:
-    """Why the nets cannot be used, if they cannot."""
-    try:
-        importlib.import_module("torch")
-    except (ImportError, OSError) as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == "torch":
-            return "torch is not installed. Install hivemix with its [nets] extra."
-        return f"torch cannot be loaded ({error})."
-    return None
-
-
 def check_torch(members: Sequence[str]) -> None:
-    nets = [name for name in members if name in NET_STACKERS]
-    if nets and (lack := lack_of_torch()):
-        raise HivemixError(f"cannot run {', '.join(nets)}: {lack}")
+    check_torch_for([name for name in members if name in NET_STACKERS])

@@ -103,6 +103,15 @@ class Engine(ABC):
     def seconds_to_collect(self, relation: str) -> float:
         """A rough guess, with writing it to the client's disk."""
 
+    def take_reports(self, outputs: dict[str, str]) -> list[Record]:
+        """Those among a stage's outputs, which are then dropped. A stage with no input has none."""
+        if "report" not in outputs:
+            return []
+        try:
+            return list(self.collect(outputs["report"]))
+        finally:
+            self.drop(outputs["report"])
+
     def lasting_place(self, relation: str) -> Any:
         """If it is on a cluster and would outlive the client: where, as JSON for `reclaim`."""
         return None

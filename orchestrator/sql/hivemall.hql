@@ -1,8 +1,5 @@
 -- Importing and exporting a plain (feature, weight) table, without its leaving the cluster.
 
--- name: describe
-DESCRIBE ${table};
-
 -- name: rows
 SELECT CAST(${feature} AS STRING) AS feature, CAST(${weight} AS DOUBLE) AS weight FROM ${table}
 

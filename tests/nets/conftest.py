@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from hivemix_core.stacking.blend import lack_of_torch
+from hivemix_core.nets.availability import lack_of_torch
 
 
 @pytest.fixture(scope="session", autouse=True)

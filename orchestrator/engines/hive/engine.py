@@ -60,8 +60,7 @@ class HiveEngine(LineEngine, SqlEngine):
         check_table_source(source, name := f"the table {table}")
         if self.find_table(table) is None:
             raise HivemixError(f"there is no table or data file named {table}.")
-        described = tables.do(self, "describe", table=table)
-        found = list(itertools.takewhile(lambda row: row[1] and row[1] != "data_type", described))
+        found = tables.columns_of(self, table)
         names = [columns.described_name(row[0], self.dialect) for row in found]
         chosen = needs.choose(names, name)
         schema = pa.schema((names[i], columns.arrow_type(found[i][1])) for i in chosen.values())
@@ -224,9 +223,7 @@ class HiveEngine(LineEngine, SqlEngine):
             outputs = self._unless_failed(step, self._adopt(job, None))
         finally:
             self._tidy()
-        reports = list(self.collect(outputs["report"])) if outputs else []
-        self.drop(outputs.get("report", ""))
-        return outputs.get(kind, ""), reports
+        return outputs.get(kind, ""), self.take_reports(outputs)
 
     def _variables(self, job: Job) -> dict[str, Value]:
         task: dict[str, Value] = {"python": Words(tuple(self.python)), "task": packed(job.task)}

@@ -53,8 +53,7 @@ class StoredDataset(Dataset):
             outputs = engine.run("attach", {"layout": self.layout, "keep": keep}, [margins, rows])
         finally:
             engine.drop(rows)
-        found = sum(report.payload["rows"] for report in engine.collect(outputs["report"]))
-        engine.drop(outputs["report"])
+        found = sum(report.payload["rows"] for report in engine.take_reports(outputs))
         check_count("attach", "rows", found, self.rows)
         return outputs["predictions"]
 

@@ -42,8 +42,7 @@ class FilesDataset(StoredDataset):
             outputs = engine.run_remotely("read_files", self._reading, [files])
         finally:
             engine.drop(files)
-        reports = list(engine.collect(outputs["report"]))
-        engine.drop(outputs["report"])
+        reports = engine.take_reports(outputs)
         super().__init__(engine, ", ".join(urls[:3]), outputs.get("stored", ""), reports)
         progress.advance(self.rows)
 

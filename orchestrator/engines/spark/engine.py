@@ -178,9 +178,7 @@ class SparkEngine(RemoteEngine, SqlEngine):
         with session.changed(frame.sparkSession, _UNMEASURED_BATCHES):
             made, _ = bundles.run_job(self.context, "read", cells, next(self._serials), 0, False)
         outputs = self._adopt(made)
-        reports = list(self.collect(outputs["report"])) if outputs else []
-        self.drop(outputs.get("report", ""))
-        return outputs.get(kind, ""), reports
+        return outputs.get(kind, ""), self.take_reports(outputs)
 
     def _adopt(self, made: Made) -> dict[str, str]:
         for name, (remote, cells) in made.items():

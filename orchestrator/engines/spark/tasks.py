@@ -14,7 +14,7 @@ from hivemix_core.errors import HivemixError
 from hivemix_core.records import Record
 from hivemix_core.stages import find_stage
 from hivemix_core.stored_rows import rework, stored
-from hivemix_core.worker import work
+from hivemix_core.worker import check_version, work
 
 _PIECE_BYTES = 1 << 20  # larger ones cost fresh memory in Python and in the JVM
 _FOR_THE_CLIENT = ("report", "error")
@@ -49,8 +49,7 @@ class Job:
     version: str = field(default_factory=lambda: __version__)
 
     def emit(self, task: int, records: Iterable[Record], read: dict[str, int]) -> Iterator[Cell]:
-        if self.version != __version__:
-            raise HivemixError(f"a worker has hivemix {__version__}, the client {self.version}.")
+        check_version(self.version)
         made: dict[str, Share] = {}
         for record in records:
             share = made.setdefault(name := f"{record.kind}_{self.serial}", Share())
