@@ -162,6 +162,14 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 @intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def power_of_two(_: Any, exponent: Any, like: Any) -> Any:
     """2.0 ** exponent as a number of the type of `like`, which must be able to hold it."""
     whole, bias, digits = (_I64, 1023, 52) if like == types.float64 else (_I32, 127, 23)
@@ -184,6 +192,32 @@ def _load_words(_: Any, data: Any, index: Any, count: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, words)
 
     return types.UniTuple(types.uint64, 4)(data, types.int64, types.uint8), generate
+
+
+@intrinsic
+def _store_word(_: Any, target: Any, at: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, target, args[0], args[1], _I64), align=1)
+
+    return types.void(target, types.int64, types.uint64), generate
+
+
+@intrinsic
+def _load_word(_: Any, data: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, data, args[0], args[1], _I64), align=1)
+
+    return types.uint64(data, types.int64), generate
+
+
+@intrinsic
+def _compare_vector(_: Any, data: Any, index: Any, byte: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = builder.load(_address(context, builder, data, args[0], args[1], _BYTES), align=1)
+        matches = builder.icmp_unsigned("==", vector, _everywhere(builder, args[2]))
+        return builder.zext(builder.bitcast(matches, ir.IntType(SLACK)), _I64)
+
+    return types.int64(data, types.int64, types.uint8), generate
 
 
 @intrinsic
@@ -212,6 +246,26 @@ def _search_vector(_: Any, data: Any, index: Any, at_most: Any, one: Any, other:
 def byte_at(data: Array, index: int) -> int:
     """`data[index]`, without the test for a negative index."""
     return types.int64(data[types.uint64(index)])
+
+
+@helper
+def read_word(data: Array, start: int) -> int:
+    """Eight bytes as a little-endian word."""
+    byte_at(data, start + 7)
+    return _load_word(data, start)
+
+
+@helper
+def write_word(target: Array, at: int, word: int) -> None:
+    byte_at(target, at + 7)
+    _store_word(target, at, word)
+
+
+@helper
+def equal_bytes(data: Array, start: int, byte: int) -> int:
+    """A bit for each of the 32 bytes from `start`: is it `byte`?"""
+    byte_at(data, start + SLACK - 1)
+    return _compare_vector(data, start, byte)
 
 
 @helper

@@ -8,7 +8,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.special import expit
 
@@ -18,8 +18,9 @@ from hivemix_core.features.cells import Cells
 from hivemix_core.features.feature_arrays import array_terms
 from hivemix_core.features.keys import KeyIndex, keys_of, split_by_owner
 from hivemix_core.features.sparse_text import parse_lines, vw_tags
-from hivemix_core.features.terms import TEXT, Terms
+from hivemix_core.features.terms import TEXT, Terms, where_present
 from hivemix_core.learners import holdout, passes
+from hivemix_core.linear import loss_named
 from tests.samples import rows_of
 
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
@@ -134,6 +135,18 @@ def test_numbers_are_read_and_spelled_without_losing_a_digit(texts):
             assert spelled == (plain if Decimal(text) else "0")
 
 
+@given(
+    st.lists(st.none() | st.integers(-(2**63), 2**63 - 1) | st.integers(-200, 10**9), min_size=2),
+    st.sampled_from([pa.int8(), pa.uint32(), pa.int64()]),
+)
+@example([0, -(2**63), 2**63 - 1, 10**8, 10**16, 10**17 + 9], pa.int64())
+def test_typed_integers_read_as_their_text_does(integers, kind):
+    typed = pa.array(integers, pa.int64()).cast(kind, safe=False)[1:]
+    texts = ["" if integer is None else str(integer) for integer in typed.to_pylist()]
+    assert cells(typed).spelled("c#").to_pylist() == [f"c#{text}" for text in texts]
+    np.testing.assert_equal(cells(typed).numbers(), cells(texts).numbers())
+
+
 @given(st.lists(st.none() | st.text() | soup, min_size=1))
 def test_any_text_is_a_number_or_not_and_keeps_its_spelling(texts):
     column = cells(pa.array(texts, pa.string()))
@@ -188,6 +201,25 @@ def test_a_block_holds_each_rows_features_once(rows, batch):
         assert sorted(found) == sorted(expected.items())
 
 
+@given(
+    st.lists(st.lists(st.none() | st.sampled_from([0, 1, 2]), min_size=4, max_size=4), min_size=1)
+)
+def test_columns_with_gaps_become_rows_in_their_order(columns):
+    builder, pieces, expected = BlockBuilder(rows=1, keep_names=True), [], [[] for _ in range(4)]
+    for place, column in enumerate(columns):
+        names, picks = [f"{place}#{i}" for i in range(3)], np.array([i or 0 for i in column])
+        terms = where_present(np.array([i is not None for i in column]), names, picks)
+        value = place % 3 + 1
+        values = np.full(terms.starts[-1] * (value > 1), value, np.float32)
+        pieces.append(terms._replace(values=values, single=place != 3))
+        for row, pick in zip(expected, column, strict=True):
+            row += [] if pick is None else [(names[pick], value)]
+    builder.add(pieces)
+    builder.add(iter(pieces))
+    starts, ids, values = builder.block()
+    assert rows_of(Terms(builder.names.array(), starts, values, ids)) == expected * 2
+
+
 def test_a_million_similar_names_get_distinct_ids_and_even_owners():
     names = [f"{'long/' * (i % 9)}user#{i}" for i in range(1_000_000)]
     keys, index = keys_of(pa.array(names, TEXT)), KeyIndex()
@@ -203,7 +235,7 @@ def test_the_logistic_loss_and_its_slope_at_any_margin(margin):
     block = Block(np.zeros(2, np.int64), np.zeros(0, np.uint32), np.zeros(0, np.float32))
     miss = passes.Masses(np.zeros(1, np.float32), np.ones(1, np.float32))
     table = np.array([[margin, 0.0]])
-    losses = passes.add_sums(block, table, passes.GRADIENT, miss, miss)
+    losses = loss_named("logistic").add_sums(block, table, passes.GRADIENT, miss, miss, [0])
     assert losses[0, 0] == pytest.approx(np.logaddexp(0, margin), rel=1e-12, abs=1e-300)
     assert table[0, 1] == pytest.approx(expit(margin), rel=1e-12, abs=1e-300)
 

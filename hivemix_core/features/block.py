@@ -1,12 +1,15 @@
 """Packing a shard's terms into one CSR block with shard-local feature ids."""
 
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numba import uint64
 
+from hivemix_core.features.grid import Grid
 from hivemix_core.features.growing import Growing, GrowingNames
 from hivemix_core.features.keys import KeyIndex, keys_of
 from hivemix_core.features.terms import BIAS, TEXT, Terms, starts_of
@@ -58,15 +61,24 @@ class BlockBuilder:
         self.names = GrowingNames() if keep_names else None
         self._starts = Growing(np.int64, rows + 1)
         self._ids, self._values = Growing(np.uint32), Growing(np.float32)
+        self._grid = Grid()
         self._starts.extend(np.zeros(1))
         self._ids_of(pa.array([BIAS], TEXT))
 
-    def add(self, pieces: Sequence[Terms]) -> None:
+    def add(self, pieces: Iterable[Terms]) -> None:
         """Append rows. Each piece holds some of the terms of every one of them."""
-        blocks = [self._number(piece) for piece in pieces]
+        blocks, is_sequence = [], False
+        for single, some in itertools.groupby(pieces, lambda piece: piece.single):
+            for piece in some:
+                if single:
+                    self._grid.add(piece, self._ids_of(piece.names))
+                else:
+                    blocks.append(self._number(piece))
+                is_sequence |= piece.repeats == "stay"
+            if single:
+                blocks.append(Block(*self._grid.take_rows()))
         batch = blocks[0] if len(blocks) == 1 else _side_by_side(blocks)
-        if all(piece.repeats != "stay" for piece in pieces):
-            batch = _without_repeats(batch)
+        batch = batch if is_sequence else _without_repeats(batch)
         self._starts.extend(batch.starts[1:] + self._ids.size)
         # Room for the rest of the shard at once, unless too few rows have been seen to tell.
         growth = min(max(1.1 * self._expected_rows / self._starts.size, 1.3), 300)
@@ -107,7 +119,7 @@ def _without_repeats(block: Block) -> Block:
 
 
 def _side_by_side(blocks: Sequence[Block]) -> Block:
-    starts = np.sum([block.starts for block in blocks], axis=0)
+    starts = functools.reduce(np.add, (block.starts for block in blocks))
     valued = any(len(block.values) for block in blocks)
     ids = np.empty(starts[-1], np.uint32)
     values = np.ones(starts[-1] if valued else 0, np.float32)

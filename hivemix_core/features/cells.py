@@ -10,18 +10,23 @@ import pyarrow.compute as pc
 
 from hivemix_core.errors import BadValueError, HivemixError, quoted
 from hivemix_core.features.numbers import (
+    EXACT_DIGITS,
     MINUS,
     POINT,
+    SPACE,
     ZERO,
+    eight_digits,
     is_digit,
+    leading_digits,
     read_exponent,
     read_number,
     read_sign,
     skip_digits,
     trim,
+    write_integer,
 )
 from hivemix_core.features.terms import LARGEST_VALUE, TEXT, buffers, from_buffers, room_for
-from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes
+from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes, lowest_bit, match_bytes
 from hivemix_core.jit import Array, Bytes, Offsets, OutBytes, OutDoubles, OutOffsets, helper, kernel
 from hivemix_core.layouts import single_array
 
@@ -31,6 +36,9 @@ MISSING, NUMBER, PADDED, WORD, INFINITE = range(5)  # PADDED is a number with le
 NOT_AVAILABLE = ["na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "?", "-"]
 INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
 MOST_ZEROS = 40  # that writing out an exponent may add
+_BACKSLASH = ord("\\")
+_NAN_IF = np.array([0, math.nan])
+_NO_KINDS = np.empty(0, np.uint8)
 _GAPS = "' \xa0\u202f"
 # Numbers with a decimal comma or grouped thousands, and the way to have them read.
 LOCAL_NUMBER = rf"^[-+]?(\d{{1,3}}([,.{_GAPS}]\d{{3}})+(\.\d+)?|[\d.{_GAPS}]*\d,\d+)$"
@@ -52,6 +60,9 @@ class Cells:
         self.name = name
         self.array = single_array(table[name])
         self._text: pa.Array | None = None
+        self._buffers: tuple[Array, Array] | None = None
+        kind = self.array.type
+        self._is_integer = pa.types.is_integer(kind) and not pa.types.is_uint64(kind)
 
     def text(self) -> pa.Array:
         """Every cell as it is written, with missing ones empty."""
@@ -60,7 +71,7 @@ class Cells:
             try:
                 if pa.types.is_floating(array.type):
                     array = pc.if_else(pc.is_nan(array), None, array)
-                array = array.cast(TEXT)
+                array = array if array.type == TEXT else array.cast(TEXT)
             except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
                 raise HivemixError(
                     f"column {self.name!r} holds {array.type}, which cannot be read as text or as "
@@ -68,6 +79,10 @@ class Cells:
                 ) from error
             self._text = array.fill_null("") if array.null_count else array
         return self._text
+
+    def are_integers(self) -> bool:
+        """True only if every cell is missing or a whole number that has no other spelling."""
+        return self._is_integer or _are_digits(*self._bytes())
 
     def numbers(self) -> Numbers:
         if pa.types.is_float64(self.array.type):
@@ -77,8 +92,10 @@ class Cells:
                 kinds[np.isnan(values)], kinds[np.isinf(values)] = MISSING, INFINITE
             return Numbers(values, kinds)
         values, kinds = np.empty(len(self.array)), np.empty(len(self.array), np.uint8)
-        _read_numbers(*buffers(self.text()), values, kinds)
-        if len(rows := np.flatnonzero(kinds == WORD)):
+        if self._is_integer and _widen(*self._integers(), values, kinds):
+            return Numbers(values, kinds)
+        if _read_numbers(*self._bytes(), values, kinds):
+            rows = np.flatnonzero(kinds == WORD)
             words = pc.ascii_lower(pc.ascii_trim_whitespace(self.text().take(rows)))
             for kind, spellings in ((MISSING, NOT_AVAILABLE), (INFINITE, INFINITIES)):
                 found = pc.is_in(words, pa.array(spellings, TEXT))
@@ -87,6 +104,8 @@ class Cells:
 
     def checked_numbers(self, words_allowed: bool = False, advice: str = "") -> Numbers:
         numbers = self.numbers()
+        if numbers.kinds.max(initial=0) < WORD:
+            return numbers
         if not words_allowed and (words := numbers.kinds == WORD).any():
             word = self.text()[row := int(words.argmax())].as_py()
             is_local = re.match(LOCAL_NUMBER, word.strip()[:100])
@@ -104,13 +123,17 @@ class Cells:
 
     def spelled(self, prefix: str = "", numbers: Numbers | None = None) -> pa.Array:
         """Each cell's one spelling, after `prefix`. With `numbers`, 1.5e3 is spelled 1500."""
-        offsets, data = buffers(self.text())
-        head = np.frombuffer(prefix.encode(), np.uint8)
-        kinds = np.empty(0, np.uint8) if numbers is None else numbers.kinds
-        room = offsets[-1] - offsets[0] + len(self.array) * len(head)
-        room += len(kinds) * (MOST_ZEROS + 2)
-        ends, out = np.zeros(len(offsets), np.int64), room_for(room)
-        _spell(offsets, data, kinds, np.pad(head, (0, SLACK)), len(head), ends, out)
+        head, rows = prefix.encode(), len(self.array)
+        padded = np.frombuffer(head + bytes(SLACK), np.uint8)
+        ends = np.empty(rows + 1, np.int64)
+        if self._is_integer:
+            out = room_for(rows * (len(head) + len(str(-(2**63)))))
+            _spell_integers(*self._integers(), padded, len(head), ends, out)
+        else:
+            offsets, data = self._bytes()
+            kinds = _NO_KINDS if numbers is None else numbers.kinds
+            room = offsets[-1] - offsets[0] + rows * len(head) + len(kinds) * (MOST_ZEROS + 2)
+            _spell(offsets, data, kinds, padded, len(head), ends, out := room_for(room))
         return from_buffers(ends, out)
 
     def refuse(self, bad: Array, problem: str) -> None:
@@ -120,32 +143,92 @@ class Cells:
     def refuse_row(self, row: int, problem: str) -> NoReturn:
         raise BadValueError(row, self.name, f"{quoted(self.array[row].as_py())} {problem}")
 
+    def _bytes(self) -> tuple[Array, Array]:
+        self._buffers = self._buffers or buffers(self.text())
+        return self._buffers
+
+    def _integers(self) -> tuple[Array, Array]:
+        """The cells, and 1 for each that is present; or nothing, if all are."""
+        array, present = self.array, _NO_KINDS
+        if array.null_count:
+            present = array.is_valid().to_numpy(zero_copy_only=False).view(np.uint8)
+            array = pa.Array.from_buffers(
+                array.type, len(array), [None, array.buffers()[1]], offset=array.offset
+            )
+        return array.to_numpy().astype(np.int64, copy=False), present
+
+
+@kernel
+def _are_digits(offsets: Offsets, data: Bytes) -> bool:
+    for row in range(len(offsets) - 1):
+        if leading_digits(data, offsets[row]) < offsets[row + 1] - offsets[row]:
+            return False
+    return True
+
+
+@kernel
+def _widen(integers: Offsets, present: Bytes, values: OutDoubles, kinds: OutBytes) -> bool:
+    """False if any is so long that its text would be rounded in another way."""
+    exact = True
+    for row in range(len(integers)):
+        is_present = not len(present) or present[row] != 0
+        values[row] = integers[row] if is_present else math.nan
+        kinds[row] = NUMBER if is_present else MISSING
+        exact &= not abs(values[row]) >= EXACT_DIGITS
+    return exact
+
+
+@kernel
+def _spell_integers(
+    integers: Offsets,
+    present: Bytes,
+    prefix: Bytes,
+    prefix_length: int,
+    ends: OutOffsets,
+    out: OutBytes,
+) -> None:
+    at = ends[0] = 0
+    for row in range(len(integers)):
+        at = copy_bytes(prefix, 0, prefix_length, out, at)
+        digits = write_integer(integers[row], out, at) - at
+        at += digits * present[row] if len(present) else digits
+        ends[row + 1] = at
+
 
 @helper
 def _content(offsets: Array, data: Array, row: int) -> tuple[int, int]:
     """A cell without the spaces around it. Hive's `\\N` is an empty cell."""
     start, stop = trim(data, offsets[row], offsets[row + 1])
-    if stop - start == 2 and data[start] == ord("\\") and data[start + 1] == ord("N"):
+    if byte_at(data, start) == _BACKSLASH and stop - start == 2 and data[start + 1] == ord("N"):
         return start, start
     return start, stop
 
 
 @kernel
-def _read_numbers(offsets: Offsets, data: Bytes, values: OutDoubles, kinds: OutBytes) -> None:
+def _read_numbers(offsets: Offsets, data: Bytes, values: OutDoubles, kinds: OutBytes) -> bool:
+    """Returns whether there are words."""
+    has_words = False
     for row in range(len(values)):
+        start, stop = offsets[row], offsets[row + 1]
+        digits, whole = eight_digits(data, start, stop)
+        if digits == stop - start:  # the usual cell of a log, which needs no other branch
+            padded = (byte_at(data, start) == ZERO) & (digits > 1)
+            kinds[row] = NUMBER * (digits > 0) + (PADDED - NUMBER) * padded
+            values[row] = whole + _NAN_IF[np.uint64(digits == 0)]
+            continue
         start, stop = _content(offsets, data, row)
         value, end = read_number(data, start, stop)
         if start == stop:
             kinds[row] = MISSING
         elif end < stop:
-            value, kinds[row] = math.nan, WORD
+            value, kinds[row], has_words = math.nan, WORD, True
         elif math.isinf(value):
             kinds[row] = INFINITE
-        elif byte_at(data, start) == ZERO and is_digit(data, start + 1, stop):
-            kinds[row] = PADDED
         else:
-            kinds[row] = NUMBER
+            padded = (byte_at(data, start) == ZERO) & is_digit(data, start + 1, stop)
+            kinds[row] = NUMBER + (PADDED - NUMBER) * padded
         values[row] = value
+    return has_words
 
 
 @kernel
@@ -158,17 +241,25 @@ def _spell(
     ends: OutOffsets,
     out: OutBytes,
 ) -> None:
-    at = 0
+    at = ends[0] = 0
     for row in range(len(ends) - 1):
-        start, stop = _content(offsets, data, row)
         at = copy_bytes(prefix, 0, prefix_length, out, at)
+        start, stop = offsets[row], offsets[row + 1]
+        if len(kinds):
+            ordinary = leading_digits(data, start)
+        else:
+            ordinary = lowest_bit(match_bytes(data, start, SPACE, POINT, _BACKSLASH) | 1 << SLACK)
+        if ordinary >= stop - start:  # most cells have only one spelling
+            ends[row + 1] = at = copy_bytes(data, start, stop, out, at)
+            continue
+        start, stop = _content(offsets, data, row)
         kind = kinds[row] if len(kinds) else WORD
         first = read_sign(data, start, stop)[1]
         point = skip_digits(data, first, stop)
         if kind == NUMBER and (first > start or point < stop):
             at = _write_plainly(data, start, stop, out, at)
         elif kind != MISSING:
-            if first < point < stop - 1 and data[point] == POINT and _zeros(data, point + 1, stop):
+            if data[point] == POINT and first < point < stop - 1 and _zeros(data, point + 1, stop):
                 stop = point
             at = copy_bytes(data, start, stop, out, at)
         ends[row + 1] = at

@@ -1,6 +1,6 @@
 """A batch of rows in any layout, as terms and outcomes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from hivemix_core.errors import BadValueError
 from hivemix_core.features.amounts import AmountReader
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.crosses import namespace_terms
-from hivemix_core.features.executor import table_terms
+from hivemix_core.features.executor import stream_terms
 from hivemix_core.features.feature_arrays import array_terms
 from hivemix_core.features.growing import Scratch
 from hivemix_core.features.labels import LabelReader
@@ -37,6 +37,11 @@ class ExampleReader:
             self.outcomes = AmountReader(target)
 
     def read(self, table: pa.Table) -> tuple[list[Terms], Outcomes | None]:
+        pieces, outcomes = self.stream(table)
+        return list(pieces), outcomes
+
+    def stream(self, table: pa.Table) -> tuple[Iterable[Terms], Outcomes | None]:
+        """A table's columns are read, and their errors raised, as the pieces are taken."""
         if self.layout in TEXT_LAYOUTS:
             parsed = parse_lines(Cells(table, LINE).array, self.layout, self._scratch)
             labels = pa.table({"label": parsed.labels})
@@ -45,7 +50,7 @@ class ExampleReader:
         outcomes = self._outcomes(table)
         if self.layout == "matrix":
             return [array_terms(Cells(table, FEATURES))], outcomes
-        return table_terms(table, self.recipe), outcomes
+        return stream_terms(table, self.recipe), outcomes
 
     def label_cells(self, table: pa.Table) -> Cells:
         """The one column of labels, or the lines' labels."""

@@ -1,35 +1,41 @@
 """Applying a recipe to a batch of table rows."""
 
 import itertools
+import operator
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from hivemix_core.features import dates
-from hivemix_core.features.cells import Cells
+from hivemix_core.features.cells import MISSING, Cells
 from hivemix_core.features.crosses import cross
 from hivemix_core.features.feature_arrays import array_terms
 from hivemix_core.features.hivemall import model_terms
 from hivemix_core.features.recipe import Column, Recipe
 from hivemix_core.features.terms import TEXT, Terms, one_per_row, where_present
 from hivemix_core.features.words import word_terms
-from hivemix_core.jit import Array, Doubles, OutIds, kernel
+from hivemix_core.jit import Array, Doubles, OutFloats, OutIds, helper, kernel
 
 LARGEST_DECIMAL = 1e100  # far above a raw value's limit, because decimals are standardised
+_SCALING = operator.itemgetter("low", "high", "mean", "deviation")
 FLAGS = {"yes": "true", "true": "true", "no": "false", "false": "false"}
 
 
 def table_terms(table: pa.Table, recipe: Recipe) -> list[Terms]:
-    by_column = {
-        column.name: [
-            terms._replace(column=column.name)
-            for terms in _column_terms(Cells(table, column.name), column, recipe.hashing)
-        ]
-        for column in recipe.columns
-    }
-    crossed = [cross([by_column[name][0] for name in names]) for names in recipe.crosses]
-    return [*itertools.chain(*by_column.values()), *crossed]
+    return list(stream_terms(table, recipe))
+
+
+def stream_terms(table: pa.Table, recipe: Recipe) -> Iterator[Terms]:
+    """A piece that is used up before the next is made never leaves the CPU's cache."""
+    crossed, leading = set(itertools.chain(*recipe.crosses)), {}
+    for column in recipe.columns:
+        for terms in _column_terms(Cells(table, column.name), column, recipe.hashing):
+            if column.name in crossed and column.name not in leading:
+                leading[column.name] = terms
+            yield terms._replace(column=column.name)
+    for names in recipe.crosses:
+        yield cross([leading[name] for name in names])
 
 
 def _column_terms(cells: Cells, column: Column, hashing: int | None) -> Iterator[Terms]:
@@ -46,13 +52,14 @@ def _column_terms(cells: Cells, column: Column, hashing: int | None) -> Iterator
             ]
             yield _picked(names, words.indices.to_numpy())
         case "code":
-            yield one_per_row(cells.spelled(prefix, cells.checked_numbers(words_allowed=True)))
+            numbers = None if cells.are_integers() else cells.checked_numbers(words_allowed=True)
+            yield one_per_row(cells.spelled(prefix, numbers))
         case "whole":
             numbers = cells.checked_numbers(advice=advice)
             yield one_per_row(cells.spelled(prefix, numbers))
+            present = numbers.kinds != MISSING
             for resolution in column.edges:
-                buckets = _buckets(column, resolution, numbers.values)
-                yield where_present(~np.isnan(numbers.values), *buckets)
+                yield where_present(present, *_buckets(column, resolution, numbers.values))
         case "decimal":
             yield from _decimal_terms(column, cells.quantities(advice, LARGEST_DECIMAL))
         case "date":
@@ -64,11 +71,12 @@ def _column_terms(cells: Cells, column: Column, hashing: int | None) -> Iterator
 
 
 def _picked(names: list[str], picks: Array) -> Terms:
-    return Terms(pa.array(names, TEXT), np.arange(len(picks) + 1), picks=picks)
+    return one_per_row(pa.array(names, TEXT), picks)
 
 
 def _or_missing(column: Column, present: Array, names: list[str], picks: Array) -> Terms:
-    return _picked([*names, f"{column.name}#"], np.where(present, picks, len(names)))
+    picks = picks if present.all() else np.where(present, picks, len(names))
+    return _picked([*names, f"{column.name}#"], picks)
 
 
 def _decimal_terms(column: Column, values: Array) -> Iterator[Terms]:
@@ -77,11 +85,22 @@ def _decimal_terms(column: Column, values: Array) -> Iterator[Terms]:
     yield _or_missing(column, present, *_buckets(column, coarse, values))
     for resolution in finer:
         yield where_present(present, *_buckets(column, resolution, values))
-    scaling = column.scaling
-    clipped = values[present].clip(scaling["low"], scaling["high"])
-    standard = ((clipped - scaling["mean"]) / scaling["deviation"]).astype(np.float32)
-    only_name = np.zeros(len(values), np.uint8)
+    standard = np.empty(len(values), np.float32)
+    standard = standard[: _standardise(values, standard, *_SCALING(column.scaling))]
+    only_name = np.zeros(len(values), np.uint32)
     yield where_present(present, [column.name], only_name)._replace(values=standard)
+
+
+@kernel
+def _standardise(
+    values: Doubles, out: OutFloats, low: float, high: float, mean: float, deviation: float
+) -> int:
+    """Those that are present. Returns their number."""
+    count = 0
+    for value in values:
+        out[np.uint64(count)] = (min(max(value, low), high) - mean) / deviation
+        count += value == value
+    return count
 
 
 def _date_terms(column: Column, parts: Array) -> Iterator[Terms]:
@@ -100,20 +119,26 @@ def _date_terms(column: Column, parts: Array) -> Iterator[Terms]:
 
 
 def bucket_names(column: Column, resolution: str) -> list[str]:
-    bounds = ["-inf", *(repr(edge).removesuffix(".0") for edge in column.edges[resolution]), "inf"]
-    return [f"{column.name}@{resolution}#[{a},{b})" for a, b in itertools.pairwise(bounds)]
+    return column.bucket_names[resolution]
 
 
 def _buckets(column: Column, resolution: str, values: Array) -> tuple[list[str], Array]:
     picks = np.empty(len(values), np.uint32)
     _count_edges_below(values, np.array(column.edges[resolution], float), picks)
-    return bucket_names(column, resolution), picks
+    return column.bucket_names[resolution], picks
+
+
+@helper
+def _edge(edges: Array, at: int) -> float:
+    return edges[at] if at < len(edges) else np.nan
 
 
 @kernel
 def _count_edges_below(values: Doubles, edges: Doubles, counts: OutIds) -> None:
     """Comparing with every edge in vector registers beats a binary search's mispredictions."""
     counts[:] = 0
-    for edge in edges:
+    for at in range(0, len(edges), 4):
+        a, b, c, d = edges[at], _edge(edges, at + 1), _edge(edges, at + 2), _edge(edges, at + 3)
         for i in range(len(values)):
-            counts[i] += values[i] >= edge
+            value = values[i]
+            counts[i] += int(value >= a) + int(value >= b) + int(value >= c) + int(value >= d)

@@ -22,10 +22,13 @@ class Growing:
         self.size = 0
 
     def extend(self, more: Array, growth: float = 2) -> None:
-        end = self.size + len(more)
-        self._array = with_room(self._array, self.size, end, growth)
-        self._array[self.size : end] = more
-        self.size = end
+        self.room(len(more), growth)[:] = more
+
+    def room(self, count: int, growth: float = 2) -> Array:
+        """That many more items, for the caller to fill."""
+        self._array = with_room(self._array, self.size, self.size + count, growth)
+        self.size += count
+        return self._array[self.size - count : self.size]
 
     def array(self) -> Array:
         return self._array[: self.size]

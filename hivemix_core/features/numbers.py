@@ -1,34 +1,60 @@
-"""Reading numbers from text inside kernels."""
+"""Reading and writing numbers as text inside kernels.
+
+Digits go eight at a time, as the bytes of a word, so that a number's length causes no branch.
+"""
 
 import math
 
 import numpy as np
+from numba import int64, uint64
 
-from hivemix_core.intrinsics import byte_at, find_byte
+from hivemix_core.intrinsics import (
+    SLACK,
+    byte_at,
+    find_byte,
+    lowest_bit,
+    match_bytes,
+    read_word,
+    write_word,
+)
 from hivemix_core.jit import Array, helper
 
 SPACE, PLUS, MINUS, POINT, ZERO, COLON = b" +-.0:"
+EXACT_DIGITS = 10**17  # of a longer number, the later digits are not read
 _POWERS = np.array([float(f"1e{power}") for power in range(310)])  # the last is infinite
-_EXACT_DIGITS = 10**17
+_TENS = 10 ** np.arange(9)
+_EIGHT_DIGITS = 10**8
+_ZEROS = np.uint64(0x3030303030303030)
+_SPELLED = (ZERO + np.arange(10_000)[:, None] // _TENS[3::-1] % 10).astype(np.uint8)
+_FOUR_DIGITS = _SPELLED.view(np.uint32).ravel()
 
 
 @helper
 def is_digit(data: Array, at: int, stop: int) -> bool:
-    return at < stop and ZERO <= byte_at(data, at) <= ZERO + 9
+    return (at < stop) & (uint64(byte_at(data, at) - ZERO) <= uint64(9))
+
+
+@helper
+def leading_digits(data: Array, at: int) -> int:
+    """How many of the next 32 bytes are digits, before any other."""
+    below = match_bytes(data, at, ZERO - 1, 0, 0)
+    return lowest_bit(below | ~match_bytes(data, at, ZERO + 9, 0, 0))
 
 
 @helper
 def skip_digits(data: Array, at: int, stop: int) -> int:
-    while is_digit(data, at, stop):
-        at += 1
-    return at
+    while True:
+        count = leading_digits(data, at)
+        if count < SLACK or at + count >= stop:
+            return min(at + count, stop)
+        at += count
 
 
 @helper
 def read_sign(data: Array, at: int, stop: int) -> tuple[int, int]:
     """1 or -1, and the place after the sign if one is written."""
-    byte = byte_at(data, at) if at < stop else 0
-    return -1 if byte == MINUS else 1, at + (byte in (PLUS, MINUS))
+    byte = byte_at(data, at) * (at < stop)
+    return 1 - 2 * (byte == MINUS), at + ((byte == PLUS) | (byte == MINUS))
 
 
 @helper
@@ -46,24 +72,41 @@ def read_exponent(data: Array, at: int, stop: int) -> tuple[int, int]:
 
 
 @helper
+def eight_digits(data: Array, at: int, stop: int) -> tuple[int, int]:
+    """How many digits come next, up to eight, and their value."""
+    word = read_word(data, at) ^ _ZEROS
+    others = (word + uint64(0x7676767676767676) | word) & uint64(0x8080808080808080)
+    count = min(lowest_bit(int64(others)) >> 3, stop - at)
+    word = word << uint64(32 - 4 * count) << uint64(32 - 4 * count)
+    word = (word * uint64(10) + (word >> uint64(8))) & uint64(0x00FF00FF00FF00FF)
+    word = (word * uint64(100) + (word >> uint64(16))) & uint64(0x0000FFFF0000FFFF)
+    return count, int64((word * uint64(10_000) + (word >> uint64(32))) & uint64(0xFFFFFFFF))
+
+
+@helper
+def _read_digits(data: Array, at: int, stop: int, mantissa: int) -> tuple[int, int, int]:
+    """Append digits to a mantissa. Returns it, how many it had no room for, and their end."""
+    while mantissa < EXACT_DIGITS // _EIGHT_DIGITS:
+        count, value = eight_digits(data, at, stop)
+        mantissa, at = mantissa * _TENS[uint64(count)] + value, at + count
+        if count < 8:
+            return mantissa, 0, at
+    while mantissa < EXACT_DIGITS and is_digit(data, at, stop):
+        mantissa, at = 10 * mantissa + byte_at(data, at) - ZERO, at + 1
+    end = skip_digits(data, at, stop)
+    return mantissa, end - at, end
+
+
+@helper
 def read_number(data: Array, start: int, stop: int) -> tuple[float, int]:
     """The decimal number that `data[start:stop]` begins with, or NaN, and the place after it."""
-    sign, at = read_sign(data, start, stop)
-    mantissa = power = digits = 0
-    in_fraction = False
-    while at < stop:
-        if is_digit(data, at, stop):
-            digits += 1
-            if mantissa < _EXACT_DIGITS:
-                mantissa = 10 * mantissa + byte_at(data, at) - ZERO
-                power -= in_fraction
-            else:
-                power += not in_fraction
-        elif byte_at(data, at) == POINT and not in_fraction:
-            in_fraction = True
-        else:
-            break
-        at += 1
+    sign, first = read_sign(data, start, stop)
+    mantissa, power, at = _read_digits(data, first, stop, 0)
+    digits = at - first
+    if at < stop and byte_at(data, at) == POINT:
+        mantissa, left_out, end = _read_digits(data, at + 1, stop, mantissa)
+        places = end - at - 1
+        digits, power, at = digits + places, power - places + left_out, end
     if not digits:
         return math.nan, start
     exponent, at = read_exponent(data, at, stop)
@@ -73,6 +116,35 @@ def read_number(data: Array, start: int, stop: int) -> tuple[float, int]:
         scale = _POWERS[min(abs(power), len(_POWERS) - 1)]
         value = value * scale if power > 0 else value / scale
     return value, at
+
+
+@helper
+def _digits_of(number: int) -> int:
+    """A number below 10^8 as a word of eight characters."""
+    high = uint64(number) // uint64(10_000)
+    low = uint64(number) - high * uint64(10_000)
+    return uint64(_FOUR_DIGITS[high]) | uint64(_FOUR_DIGITS[low]) << uint64(32)
+
+
+@helper
+def write_integer(number: int, out: Array, at: int) -> int:
+    """Append it at `out[at]`, spoiling what follows. Returns the new end."""
+    out[uint64(at)] = MINUS
+    at, size = at + (number < 0), uint64(number)
+    size = uint64(0) - size if number < 0 else size
+    eight, unit, top = uint64(_EIGHT_DIGITS), uint64(1), size
+    while top >= eight:
+        top, unit = top // eight, unit * eight
+    digits = _digits_of(top)
+    zeros = lowest_bit(int64(digits ^ _ZEROS | uint64(1 << 56))) >> 3
+    write_word(out, at, digits >> uint64(8 * zeros))
+    at += 8 - zeros
+    while unit > uint64(1):
+        size, unit = size - top * unit, unit // eight
+        top = size // unit if unit > uint64(1) else size
+        write_word(out, at, _digits_of(top))
+        at += 8
+    return at
 
 
 @helper

@@ -1,6 +1,8 @@
 """The recipe from columns to features: plain data, fixed at training time, stored in the model."""
 
-from dataclasses import asdict, dataclass, field
+import functools
+import itertools
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 Reading = Literal["text", "flag", "code", "whole", "decimal", "date", "array", "words"]
@@ -23,6 +25,16 @@ class Column:
     def word_prefix(self) -> str:
         return f"{self.name}@word#"
 
+    @functools.cached_property
+    def bucket_names(self) -> dict[str, list[str]]:
+        """By resolution."""
+        names = {}
+        for resolution, edges in self.edges.items():
+            bounds = ["-inf", *(repr(edge).removesuffix(".0") for edge in edges), "inf"]
+            pairs = itertools.pairwise(bounds)
+            names[resolution] = [f"{self.name}@{resolution}#[{a},{b})" for a, b in pairs]
+        return names
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -38,7 +50,13 @@ class Recipe:
         return [column for column in self.columns if column.reading == "words"]
 
     def to_plain(self) -> dict[str, Any]:
-        plain = asdict(self)
+        # `asdict` would copy each edge of each column, one at a time.
+        plain = vars(self) | {
+            "columns": [
+                {each.name: getattr(column, each.name) for each in fields(column)}
+                for column in self.columns
+            ]
+        }
         for column in plain["columns"]:
             for later in ("bias", "weighting"):  # so that earlier releases can open the model
                 if column[later] is None:

@@ -1,12 +1,13 @@
 """The features of a batch of rows, by name: what every reader's rows become."""
 
+import functools
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from hivemix_core.intrinsics import SLACK
-from hivemix_core.jit import NO_FLOATS, Array
+from hivemix_core.jit import NO_FLOATS, Array, Bytes, Ids, OutIds, OutOffsets, kernel
 
 TEXT = pa.large_string()
 BIAS = "(bias)"
@@ -22,6 +23,7 @@ class Terms(NamedTuple):
     picks: Array | None = None  # each term's place in `names`; None when there is a name a term
     repeats: Literal["add up", "count once", "stay"] = "add up"  # of a feature within a row
     column: str = ""  # of the table that they are from, unless they are a cross
+    single: bool = False  # whether it is known that no row has more than one
 
     def rows(self, wanted: Array) -> "Terms":
         """Those that a mask marks."""
@@ -33,17 +35,40 @@ class Terms(NamedTuple):
         return self._replace(starts=starts, values=values, picks=self.picks[kept])
 
 
-def one_per_row(names: pa.Array) -> Terms:
-    return Terms(names, np.arange(len(names) + 1))
+def one_per_row(names: pa.Array, picks: Array | None = None) -> Terms:
+    starts = _counting(len(names if picks is None else picks))
+    return Terms(names, starts, picks=picks, single=True)
 
 
 def where_present(present: Array, names: list[str], picks: Array) -> Terms:
     """One term, `names[picks[row]]`, in each row that `present` marks."""
-    return Terms(pa.array(names, TEXT), starts_of(present), picks=picks[present])
+    if present.all():
+        return one_per_row(pa.array(names, TEXT), picks)
+    starts, kept = np.empty(len(picks) + 1, np.int64), np.empty(len(picks), np.uint32)
+    _keep_present(present.view(np.uint8), picks.astype(np.uint32, copy=False), starts, kept)
+    return Terms(pa.array(names, TEXT), starts, picks=kept[: starts[-1]], single=True)
+
+
+@functools.lru_cache(maxsize=4)
+def _counting(rows: int) -> Array:
+    """Every column of a batch shares these starts."""
+    starts = np.arange(rows + 1)
+    starts.flags.writeable = False
+    return starts
+
+
+@kernel
+def _keep_present(present: Bytes, picks: Ids, starts: OutOffsets, kept: OutIds) -> None:
+    count = starts[0] = 0
+    for row in range(len(picks)):
+        kept[np.uint64(count)] = picks[row]
+        starts[row + 1] = count = count + present[row]
 
 
 def starts_of(counts: Array) -> Array:
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    starts = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, dtype=np.int64, out=starts[1:])
+    return starts
 
 
 def row_of(starts: Array, term: int) -> int:

@@ -1,5 +1,6 @@
 """Packing: the one time that a shard's rows are parsed."""
 
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -104,11 +105,11 @@ def read_shard(
     columns = [Growing(np.float32, rows) for _ in Outcomes._fields]
     for record in batches:
         with naming_rows(ids := record.payload["ids"]):
-            pieces, outcomes = reader.read(record.payload["table"])
-        if sample and outcomes:
-            kept, outcomes = sampled(outcomes, ids, *sample)
-            pieces, ids = [terms.rows(kept) for terms in pieces], ids[kept]
-        builder.add(pieces)
+            pieces, outcomes = reader.stream(record.payload["table"])
+            if sample and outcomes:
+                kept, outcomes = sampled(outcomes, ids, *sample)
+                pieces, ids = map(operator.methodcaller("rows", kept), pieces), ids[kept]
+            builder.add(pieces)
         if row_ids:
             row_ids.extend(ids)
         for column, part in zip(columns, outcomes or (), strict=False):
