@@ -52,11 +52,13 @@ def choose_shards(
     size, (smallest, largest) = terms + 4 * dataset.rows, _SHARD_TERMS
     if size > largest * engine.slots:
         largest = min(max(largest // 2, int(features)), largest)
-    return min(wanted or _tasks(engine, size, (smallest, largest), _BYTES_PER_TERM), dataset.rows)
+    return min(
+        wanted or tasks_for(engine, size, (smallest, largest), _BYTES_PER_TERM), dataset.rows
+    )
 
 
 def choose_owners(engine: Engine, features: float, wanted: int | None) -> int:
-    return wanted or _tasks(engine, features, _OWNER_FEATURES, _BYTES_PER_FEATURE)
+    return wanted or tasks_for(engine, features, _OWNER_FEATURES, _BYTES_PER_FEATURE)
 
 
 def pack(
@@ -84,12 +86,18 @@ def pack(
     return reports
 
 
-def _tasks(engine: Engine, size: float, limits: tuple[int, int], unit_bytes: int) -> int:
+def tasks_for(
+    engine: Engine,
+    size: float,
+    limits: tuple[int, int],
+    unit_bytes: int,
+    at_once: int | None = None,
+) -> int:
     """Enough tasks to fill the slots and for each to fit in memory, in full waves."""
-    smallest, largest = limits
+    (smallest, largest), at_once = limits, at_once or engine.slots
     largest = max(min(largest, engine.task_memory // unit_bytes), smallest)
-    waves = math.ceil(size / largest / engine.slots)
-    return max(min(waves * engine.slots, math.ceil(size / smallest)), 1)
+    waves = math.ceil(size / largest / at_once)
+    return max(min(waves * at_once, math.ceil(size / smallest)), 1)
 
 
 @contextmanager
