@@ -12,6 +12,7 @@ import unicodedata
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 import hivemix
@@ -242,6 +243,19 @@ def test_free_text_with_quotes_in_every_style(chunking, tmp_path, above):
     assert notes_in(write_lines(path, ["note;y", *(f"{note};1" for note in by_spark)])) == notes
 
 
+def test_a_few_long_cells_among_many_short_ones(tmp_path):
+    rows = [("z" * 9000 if i % 16 == 5 else "a", i % 7, i % 2) for i in range(3000)]
+    path = write_csv(tmp_path / "d.csv", "note,n,y", rows)
+    assert notes_in(path) == [note for note, *_ in rows]
+
+
+def test_ids_are_kept_from_a_folder_of_csv_and_parquet(tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    write_csv(folder / "a.csv", "note,y", [("a", 0)])
+    pa.parquet.write_table(pa.table({"note": ["b"], "y": [1]}), folder / "b.parquet")
+    assert notes_in(folder) == ["a", "b"]
+
+
 def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
     path = write_lines(tmp_path / "d.tsv", ["note\ty", '"big\t1', "small\t0", '5"\t0'])
     with pytest.raises(HivemixError, match=r"line 2: .*--format csv.*--format unquoted"):
@@ -295,6 +309,7 @@ def test_a_file_of_only_features_keeps_its_empty_rows(tmp_path):
         ("d.csv", "", r"no rows in .*d\.csv"),
         ("d.csv", "site,y\n", r"no rows in .*d\.csv"),
         ("d.csv", "site,label\na,1\n", "no column 'y'. It has 'site', 'label'"),
+        ("d.csv", "site,n,y_\na,1,1\n", "no column 'y'. It has .* no header"),
         ("d.csv", "site,site,y\na,b,1\n", "more than one column named 'site'"),
         ("d.csv", "y\n1\n0\n", "no column is left"),
         ("d.csv", "site,y\na,1\nb,1\n", "no negatives"),
@@ -328,6 +343,13 @@ def test_a_file_of_only_features_keeps_its_empty_rows(tmp_path):
 def test_bad_files_name_the_cause(chunking, tmp_path, name, text, message):
     with pytest.raises(HivemixError, match=message):
         fitted(tmp_path / name, text, "y" if name.endswith(("csv", "parquet")) else None)
+
+
+def test_a_misspelled_column_gets_a_guess(tmp_path):
+    with pytest.raises(
+        HivemixError, match=r"no column 'prise'. Did you mean 'price'\? It has .*'y'.$"
+    ):
+        fitted(tmp_path / "d.csv", CSV, "prise")
 
 
 def test_a_bad_value_is_placed_among_several_files_and_past_a_filter(tmp_path):

@@ -1,12 +1,11 @@
 """A file's bytes, mapped into memory whatever their size, and the lines in them."""
 
-import gzip
 import lzma
 import os
 import re
 import tempfile
-import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,10 +24,10 @@ def contents_of(path: Path) -> pa.Buffer:
     """Compressed files and pipes are first copied, plain, to a temporary file."""
     try:
         if path.suffix.lower() in COMPRESSED or not path.is_file():
-            data = mapped_copy(lambda out: out.writelines(_plain_pieces(path)))
+            data = mapped_copy(lambda out: _write_behind(_plain_pieces(path), out))
         else:
             data = mapped(path)
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+    except (OSError, EOFError, lzma.LZMAError) as error:
         raise HivemixError(f"cannot read {path}: {error}") from error
     return data[3:] if data[:3].to_pybytes() == b"\xef\xbb\xbf" else data
 
@@ -80,7 +79,12 @@ def too_long(name: str, data: pa.Buffer, at: int) -> HivemixError:
 
 def check_utf8(name: str, data: pa.Buffer, span: tuple[int, int]) -> None:
     chunk = data[slice(*span)]
-    if np.frombuffer(chunk, np.uint8).max() > 127:
+    if np.frombuffer(chunk, np.uint8).max(initial=0) < 128:
+        return
+    ends = pa.py_buffer(np.array([0, len(chunk)]))
+    try:  # Arrow is quicker than Python and frees the GIL, but does not say where
+        pa.Array.from_buffers(pa.large_string(), 1, [None, ends, chunk]).validate(full=True)
+    except pa.ArrowInvalid:
         try:
             str(chunk, "utf-8")
         except UnicodeDecodeError as error:
@@ -111,19 +115,39 @@ def head_lines(name: str, data: pa.Buffer) -> list[bytes]:
         size = min(4 * stop, _CHUNK_BYTES)
 
 
+def _write_behind(pieces: Iterator[bytes], out: IO[bytes]) -> None:
+    """Writing takes as long as inflating, so a thread does it meanwhile."""
+    with ThreadPoolExecutor(1) as thread:
+        written = thread.submit(out.write, b"")
+        for piece in pieces:
+            written.result()
+            written = thread.submit(out.write, piece)
+        written.result()
+
+
 def _plain_pieces(path: Path) -> Iterator[bytes]:
     """Python's own bz2 and xz files would drop a damaged later stream without a word."""
     suffix = path.suffix.lower()
     with path.open("rb") as file:
         if suffix in COMPRESSED and not file.peek(1):
             raise EOFError("it is empty, which a whole compressed file never is.")
-        if suffix == ".xz":
-            yield from _xz_pieces(file)
+        if suffix in (".gz", ".xz"):
+            yield from _gzip_pieces(file) if suffix == ".gz" else _xz_pieces(file)
             return
         codec = {".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}.get(suffix)
         stream = pa.CompressedInputStream(file, codec) if codec else file
-        stream = gzip.open(file) if suffix == ".gz" else stream  # noqa: SIM115 (`file` is closed)
         yield from iter(lambda: stream.read(_PIECE_BYTES), b"")
+
+
+def _gzip_pieces(file: IO[bytes]) -> Iterator[bytes]:
+    """ISA-L inflates three times as fast as zlib."""
+    from isal import igzip, isal_zlib
+
+    try:
+        with igzip.open(file) as stream:
+            yield from iter(lambda: stream.read(_PIECE_BYTES), b"")
+    except isal_zlib.error as error:  # type: ignore[misc]
+        raise OSError(str(error)) from error
 
 
 def _xz_pieces(file: IO[bytes]) -> Iterator[bytes]:

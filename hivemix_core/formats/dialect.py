@@ -29,10 +29,10 @@ class Dialect:
     may_be_unquoted: bool = False  # the top of the file does not show it
 
     def split(self, lines: Iterable[str], strict: bool = False) -> Any:
-        """A `csv.reader`: slow, but it counts lines."""
+        """A `csv.reader`, for the top of a file."""
         csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LONGEST_LINE))
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
-        lines = map(with_backslashes_kept, lines) if self.escape else lines
+        lines = map(_with_backslashes_kept, lines) if self.escape else lines
         return csv.reader(
             lines, delimiter=self.separator, quoting=quoting, escapechar=self.escape, strict=strict
         )
@@ -46,7 +46,7 @@ class Dialect:
         return [other_escape, self.unquoted()] if self.may_be_unquoted else [other_escape]
 
 
-def with_backslashes_kept(text: str) -> str:
+def _with_backslashes_kept(text: str) -> str:
     """Only a quote or a backslash is escaped. Parsers would make `N` of a null's `\\N` too."""
     return _BACKSLASH.sub(r"\1\2\2", text)
 
@@ -61,7 +61,7 @@ class Heading(NamedTuple):
 def find_heading(head: list[str], needs: Needs, separator: str | None, quoted: bool) -> Heading:
     """The first reading of the file's top that has every required column, or else the closest."""
     tried = []
-    for dialect in _dialects(head, separator):
+    for dialect in _dialects(head, separator, needs):
         heading = _heading(head, dialect if quoted else dialect.unquoted(), needs)
         if heading.matches == len(set(map(folded, needs.required))):
             return heading
@@ -69,16 +69,42 @@ def find_heading(head: list[str], needs: Needs, separator: str | None, quoted: b
     return max(tried, key=lambda heading: heading.matches)
 
 
-def _dialects(head: list[str], given: str | None) -> Iterator[Dialect]:
-    """A strict look copes with titles and a lenient one with broken rows; neither with both."""
-    import duckdb
-
+def _dialects(head: list[str], given: str | None, needs: Needs) -> Iterator[Dialect]:
     filled = [line.rstrip("\r\n") for line in head if line.strip()]
     lines = list(itertools.takewhile(lambda line: len(line) <= _LONGEST_SNIFFED, filled))
     if sum(map(len, lines)) > _SURELY_WHOLE:  # the top of a file can end inside a quoted value
         quotes = itertools.accumulate(line.count('"') for line in lines)
         whole = max((i + 1 for i, count in enumerate(quotes) if count % 2 == 0), default=0)
         lines = lines[:whole] if whole > len(lines) / 2 else lines
+    yield from _evident(lines, given, needs)
+    yield from _sniffed(lines, given)
+    for separator in given or sorted(_SEPARATORS, key="".join(filled[:2]).count, reverse=True):
+        yield Dialect(separator, may_be_unquoted=separator != ",")
+
+
+def _evident(lines: list[str], given: str | None, needs: Needs) -> Iterator[Dialect]:
+    """Most files leave no doubt, and DuckDB takes longer to load than a small one to read."""
+    quotes = any('"' in line for line in lines)
+    found = {
+        separator: rows[0]
+        for separator in given or _SEPARATORS
+        if lines
+        and separator in lines[0]
+        and len(set(map(len, rows := _strict_rows(lines, separator)))) == 1
+    }
+    if len(found) == 1:
+        ((separator, first),) = found.items()
+        # Only DuckDB can tell a header of c1, c2, ... from values that look like those.
+        by_place = all(map(position_in_name, needs.required))
+        unsure = by_place and set(map(folded, needs.required)) <= set(map(folded, first))
+        if len(first) > 1 and not unsure and (separator == "," or not quotes):
+            yield Dialect(separator, may_be_unquoted=separator != ",")
+
+
+def _sniffed(lines: list[str], given: str | None) -> Iterator[Dialect]:
+    """A strict look copes with titles and a lenient one with broken rows; neither with both."""
+    import duckdb
+
     with tempfile.TemporaryFile("w", encoding="utf-8", prefix="hivemix-") as sample:
         sample.write("\n".join(lines) + "\n")
         for lenient in ("", ", ignore_errors = true") if lines else ():
@@ -93,20 +119,18 @@ def _dialects(head: list[str], given: str | None) -> Iterator[Dialect]:
             # Where the top has no quotes, later rows still may. Where it has stray ones, as a
             # dump from Hive can, they are text; but commas cannot do without quoting.
             unsure = quote != '"' and separator != ","
-            is_standard = _quotes_pair_up(lines, separator)
+            is_standard = bool(_strict_rows(lines, separator))
             escape = "\\" if escape == "\\" and not is_standard else None
             dialect = Dialect(separator, True, escape, has_header, unsure)
             yield dialect.unquoted() if unsure and not is_standard else dialect
-    for separator in given or sorted(_SEPARATORS, key="".join(filled[:2]).count, reverse=True):
-        yield Dialect(separator, may_be_unquoted=separator != ",")
 
 
-def _quotes_pair_up(lines: list[str], separator: str) -> bool:
+def _strict_rows(lines: list[str], separator: str) -> list[list[str]]:
+    """None at all unless the quotes pair up."""
     try:
-        list(Dialect(separator).split(lines, strict=True))
+        return list(Dialect(separator).split(lines, strict=True))
     except csv.Error:
-        return False
-    return True
+        return []
 
 
 @functools.cache

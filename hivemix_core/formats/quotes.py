@@ -1,8 +1,4 @@
-"""Checking a CSV file's quotes, and cutting it between rows.
-
-Arrow does neither. It lets a stray quote swallow the rows below it, and it reads a file with quoted
-line breaks on only one thread.
-"""
+"""Checking a CSV file's quotes, lest a stray one swallow rows, and cutting it between rows."""
 
 from typing import NamedTuple
 

@@ -1,5 +1,6 @@
 """What to read, which columns a job needs from it, and what a reader gives back."""
 
+import difflib
 import re
 import unicodedata
 from abc import ABC, abstractmethod
@@ -15,6 +16,7 @@ from hivemix_core.errors import HivemixError, quoted
 from hivemix_core.layouts import Layout
 
 FORMATS = ("csv", "tsv", "unquoted", "parquet", "libsvm", "vw")
+_MOST_COMPARED = 2000  # columns
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]  # `map`, maybe on threads
 
 
@@ -69,7 +71,11 @@ class Needs:
             if places:
                 chosen[name] = places[0]
             elif name in required:
-                raise HivemixError(f"{origin} has no column {name!r}. It has {listed(found)}.")
+                close = closest(name, found)
+                guess = f" Did you mean {close!r}?" if close else ""
+                raise HivemixError(
+                    f"{origin} has no column {name!r}.{guess} It has {listed(found)}."
+                )
         taken = set(chosen.values())
         if self.others and len(taken) < len(chosen):  # or a label could slip in as a feature
             raise HivemixError(f"spell each column one way; these repeat one: {listed([*chosen])}.")
@@ -88,7 +94,11 @@ class Needs:
 
 
 class Reader(ABC):
-    """The rows of one file, or of one object in memory."""
+    """The rows of one file, or of one object in memory.
+
+    Rows wait in `compact_batches` until their `cells` are wanted. Those are the `batches`
+    themselves, unless the reader has a smaller form, such as the rows' places in its file.
+    """
 
     layout: Layout = "table"
     allocates = True  # False where the batches are views of the user's own data
@@ -99,6 +109,20 @@ class Reader(ABC):
     @abstractmethod
     def batches(self, mapper: Mapper) -> Iterator[pa.Table]: ...
 
+    def compact_batches(self, mapper: Mapper) -> Iterator[pa.Table]:
+        return self.batches(mapper)
+
+    def schema(self, compact: pa.Table) -> pa.Schema:
+        return compact.schema
+
+    def size(self, compact: Sequence[pa.Table]) -> int:
+        """About how many bytes all the cells take, given all the batches."""
+        return sum(table.nbytes for table in compact)
+
+    def cells(self, compact: pa.Table, names: Sequence[str]) -> list[Any]:
+        """Some columns of any selection of the rows. Text may come as `large_string`."""
+        return compact.select(names).columns
+
     def place(self, row: int) -> str:
         """Where a row is, for a message. May be slow."""
         return f"{self.name}, row {row + 1}"
@@ -107,6 +131,13 @@ class Reader(ABC):
 def positions_of(name: str, found: Sequence[str]) -> list[int]:
     exact = [place for place, other in enumerate(found) if other.strip() == name.strip()]
     return exact or [place for place, other in enumerate(found) if folded(other) == folded(name)]
+
+
+def closest(name: str, found: Sequence[str]) -> str | None:
+    """What may have been meant. Names such as c4 and c14 are alike, but not by a slip."""
+    spellings = {folded(other[: limits.LONGEST_NAME]): other for other in found[:_MOST_COMPARED]}
+    close = difflib.get_close_matches(folded(name), spellings, n=1, cutoff=0.75)
+    return spellings[close[0]] if close and not position_in_name(name) else None
 
 
 def folded(name: str) -> str:

@@ -1,6 +1,6 @@
 """`--where`: a SQL condition on a table's rows, evaluated by DuckDB."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import duckdb
 import numpy as np
@@ -27,12 +27,17 @@ class RowFilter:
         self.text, self.condition = condition, parsed
         self.columns = list(dict.fromkeys(column.name for column in parsed.find_all(exp.Column)))
 
-    def masks(self, batches: Sequence[pa.Table]) -> Iterator[Array]:
-        """For each batch, which rows pass. Text columns are compared as what they hold."""
+    def masks(
+        self, batches: Callable[[list[str]], Iterator[pa.Table]], columns: list[str]
+    ) -> Iterator[Array]:
+        """For each batch, which rows pass. Text columns are compared as what they hold.
+
+        `batches` reads those of the `columns` that it is given.
+        """
         database = duckdb.connect(config={"enable_external_access": "false"})
         database.execute("SET TimeZone = 'UTC'")
-        names = {name: _spelled_as(name, batches[0].column_names) for name in self.columns}
-        types = {name: _held_type(batches, column) for name, column in names.items()}
+        names = {name: _spelled_as(name, columns) for name in self.columns}
+        types = {name: _held_type(batches([column]), column) for name, column in names.items()}
 
         def typed(node: exp.Expression) -> exp.Expression:
             if not isinstance(node, exp.Column):
@@ -44,9 +49,9 @@ class RowFilter:
             )
 
         passes = f"coalesce(CAST(({self.condition.transform(typed).sql('duckdb')}) AS BOOL), false)"
-        for batch in batches:
-            columns = {f"c{i}": _with_nulls(batch, name) for i, name in enumerate(names.values())}
-            database.register("batch", pa.table(columns or {"c": pa.nulls(len(batch))}))
+        for batch in batches([*dict.fromkeys(names.values())] or columns[:1]):
+            cells = {f"c{i}": _with_nulls(batch, name) for i, name in enumerate(names.values())}
+            database.register("batch", pa.table(cells or {"c": pa.nulls(len(batch))}))
             try:
                 (mask,) = pa.table(database.sql(f"SELECT {passes} FROM batch")).columns
             except duckdb.Error as error:
@@ -73,12 +78,12 @@ def _with_nulls(batch: pa.Table, name: str) -> pa.Array:
     return pc.if_else(pc.is_in(text, pa.array(["", "\\N"], text.type)), None, text)
 
 
-def _held_type(batches: Sequence[pa.Table], name: str) -> str | None:
+def _held_type(batches: Iterator[pa.Table], name: str) -> str | None:
     """The SQL type of a text column's values: exact for ids, and VARCHAR if any is a word."""
-    if not _is_text(batches[0], name):
-        return None
     held = "HUGEINT"
     for batch in batches:
+        if not _is_text(batch, name):
+            return None
         values, kinds = Cells(batch, name).numbers()
         if (kinds == WORD).any():
             return "VARCHAR"

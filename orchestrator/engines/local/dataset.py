@@ -12,9 +12,8 @@ from hivemix_core import dealing
 from hivemix_core.formats.source import Needs, Source
 from hivemix_core.formats.staging import StagedRows
 from hivemix_core.jit import Array
-from hivemix_core.label_scores import rows_at_once
 from hivemix_core.records import Record
-from hivemix_core.stages.scoring import with_predictions
+from hivemix_core.stages.scoring import batches_of, with_predictions
 from orchestrator.engines.base import Dataset
 from orchestrator.progress import Progress
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 
 _BATCH_BYTES = 4 << 20
 _SHORT_RUN = 100  # rows; below this, picking each out is quicker than slicing
-_OUTPUT_ROWS = 1 << 16
 
 
 class LocalDataset(Dataset):
@@ -32,10 +30,9 @@ class LocalDataset(Dataset):
     ) -> None:
         self._engine, self._progress = engine, progress
         self._staged = StagedRows(source, needs, engine.store, engine.map, progress.advance)
-        tables = self._staged.tables()
-        self.layout, self.columns = self._staged.layout, tables[0].column_names
+        self.layout, self.columns = self._staged.layout, self._staged.columns
         self.rows = self._staged.starts[-1]
-        self._row_bytes = sum(table.nbytes for table in tables) // self.rows + 1
+        self._row_bytes = self._staged.size // self.rows + 1
         # Python's share of the work on a batch grows with its columns, so wide ones are longer.
         batch_bytes = _BATCH_BYTES * min(1 + len(self.columns) // 16, 16)
         self._batch_rows = batch_bytes // self._row_bytes + 1
@@ -68,20 +65,18 @@ class LocalDataset(Dataset):
             if len(ids) < _SHORT_RUN * len(some):
                 table = self._staged.take(ids)
             else:
-                table = pa.concat_tables(part for run in some for part in self._staged.slices(*run))
+                table = self._staged.runs(some)
             yield Record(shard, "rows", part, {"table": table, "ids": ids})
             self._progress.advance(len(ids))
 
     def _predictions(self, margins: str, keep: Sequence[str]) -> Iterator[Record]:
         row = 0
+        wanted = [name for name in self.columns if name in keep or self.layout != "table"]
         for record in self._engine.collect(margins):
-            scored = record.payload
-            count, *columns = scored["actual" if "actual" in scored else "margins"].shape
-            step = rows_at_once(*columns) if columns else _OUTPUT_ROWS
-            for start in range(0, count, step):
-                ids = np.arange(row, row + min(step, count - start))
-                rows = pa.concat_tables(self._staged.slices(row, row + len(ids)))
-                table = with_predictions(rows, ids, self.layout, keep, scored, start)
+            for batch in batches_of(scored := record.payload):
+                ids = np.arange(row, row + len(batch))
+                rows = pa.concat_tables(self._staged.slices(row, row + len(ids), wanted))
+                table = with_predictions(rows, ids, self.layout, keep, scored, batch.start)
                 yield Record(0, "predictions", row, {"table": table})
                 row += len(ids)
                 self._progress.advance(len(ids))
