@@ -202,11 +202,7 @@ class Scorer:
             needs, required=[*features, *needs.required], others=needs.others or not features
         )
         with closing(self.work.engine.open(source, needs, self.progress)) as dataset:
-            if (dataset.layout == "table") != (self.settings["layout"] == "table"):
-                raise HivemixError(
-                    f"the model was trained on {self.settings['layout']} data, so it cannot score "
-                    f"{dataset.layout} data."
-                )
+            packing.check_layout(self.settings["layout"], dataset, "score")
             try:
                 yield dataset
             finally:

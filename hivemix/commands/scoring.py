@@ -8,23 +8,18 @@ import typer
 from hivemix.commands.fixing import Fix, NoFix, fix_in
 from hivemix.commands.options import (
     Clicks,
-    Conf,
     Data,
-    Decimal,
-    EngineName,
-    Format,
     Impressions,
     Json,
     Label,
-    Memory,
     ModelName,
     Overwrite,
-    Separator,
-    Shards,
-    Threads,
     Weight,
-    Where,
+    also_taking,
+    an_engine,
     option,
+    reading,
+    resources,
 )
 from hivemix.commands.running import opened_model, show
 from hivemix_core.errors import HivemixError
@@ -34,6 +29,7 @@ By = Annotated[
 ]
 
 
+@also_taking(reading, an_engine, resources)
 def predict(
     context: typer.Context,
     model: ModelName,
@@ -59,15 +55,6 @@ def predict(
     as_json: Json = False,
     fix: Fix = None,
     no_fix: NoFix = False,
-    where: Where = None,
-    format: Format = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    engine: EngineName = "local",
-    conf: Conf = None,
-    shards: Shards = None,
-    threads: Threads = None,
-    memory: Memory = None,
 ) -> None:
     """Write each row's prediction, in order: a probability, a number, or one for each label."""
     if as_json and out in (None, "-"):
@@ -84,6 +71,7 @@ def predict(
         show(as_json, {"out": out, "rows": rows}, ())
 
 
+@also_taking(reading, an_engine, resources)
 def evaluate(
     context: typer.Context,
     model: ModelName,
@@ -95,15 +83,6 @@ def evaluate(
     impressions: Impressions = None,
     by: By = None,
     fix: Fix = None,
-    where: Where = None,
-    format: Format = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    engine: EngineName = "local",
-    conf: Conf = None,
-    shards: Shards = None,
-    threads: Threads = None,
-    memory: Memory = None,
 ) -> None:
     """Measure log loss and AUC, or RMSE and RMSLE. The outcome is by default training's."""
     from hivemix.evaluation_text import evaluation_lines
@@ -113,6 +92,7 @@ def evaluate(
     show(as_json, result, evaluation_lines(result))
 
 
+@also_taking(reading, an_engine, resources)
 def report(
     context: typer.Context,
     model: ModelName,
@@ -125,15 +105,6 @@ def report(
     impressions: Impressions = None,
     by: By = None,
     fix: Fix = None,
-    where: Where = None,
-    format: Format = None,
-    separator: Separator = None,
-    decimal: Decimal = None,
-    engine: EngineName = "local",
-    conf: Conf = None,
-    shards: Shards = None,
-    threads: Threads = None,
-    memory: Memory = None,
 ) -> None:
     """Write an HTML page with curves, each column's share and the strongest features."""
     with opened_model(context) as (loaded, options):
@@ -141,6 +112,7 @@ def report(
     show(as_json, {"out": out} | result, [f"Wrote {out}, about {result['rows']:,} rows."])
 
 
+@also_taking(an_engine)
 def sql(
     context: typer.Context,
     model: ModelName,
@@ -160,8 +132,6 @@ def sql(
     ] = "features",
     fix: Fix = None,
     no_fix: NoFix = False,
-    engine: EngineName = "local",
-    conf: Conf = None,
 ) -> None:
     """Print a query that scores a table as `predict` does, with no Python."""
     with opened_model(context) as (loaded, options):
