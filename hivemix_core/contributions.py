@@ -25,6 +25,7 @@ from hivemix_core.jit import (
 )
 from hivemix_core.members import Lists
 
+ROUNDING = 1e-9  # of a mean square over millions of rows; a variance below this is taken for none
 _TERMS_AT_ONCE = 1 << 17  # their contributions stay in the cache
 _NO_IDS = np.empty(0, np.uint32)
 _NO_LISTS = Lists(np.empty(0, np.int64), _NO_IDS, _NO_IDS, NO_DOUBLES)
@@ -78,6 +79,11 @@ def moments(block: Block, weights: Weights, masses: Array, columns: Array, count
             out = parts, is_met, met, sums.columns.ravel()
             _add_to_columns(*terms, columns, *weights.lists, weights.labels, *out)
     return sums
+
+
+def variances(means: Array, mean_squares: Array) -> Array:
+    found = mean_squares - means**2
+    return np.where(found > ROUNDING * mean_squares, found, 0)
 
 
 def _contributions(block: Block, weights: Weights) -> Iterator[tuple[slice, Block, Array]]:

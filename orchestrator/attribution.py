@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hivemix_core.contributions import ROUNDING, variances
 from hivemix_core.feature_origins import has_columns
 from orchestrator.checks import Reports, total
 from orchestrator.workspace import Workspace
 
 STRONGEST = 20
-_ROUNDING = 1e-12  # of a sum of squares; a variance below this is taken for none
 
 
 def settings_for_shards(settings: dict[str, Any]) -> dict[str, Any]:
@@ -48,9 +48,9 @@ def _shares(shards: Reports, settings: dict[str, Any], mass: float) -> list[dict
         sums[some] += shard["sums"] / mass
     means, squares, products = sums.transpose(2, 0, 1)
     covariances = (products - means * means.sum(axis=0)).sum(axis=1)
-    if not covariances.sum() > _ROUNDING * squares.sum():
+    if not covariances.sum() > ROUNDING * squares.sum():
         return []
-    spreads = np.sqrt((squares - means**2).clip(0).mean(axis=1))
+    spreads = np.sqrt(variances(means, squares).mean(axis=1))
     columns = zip(places, (covariances / covariances.sum()).tolist(), spreads.tolist(), strict=True)
     found = [{"column": name, "share": share, "spread": spread} for name, share, spread in columns]
     return sorted(found, key=lambda column: (-abs(column["share"]), column["column"]))

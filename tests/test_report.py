@@ -143,7 +143,8 @@ def test_shares_are_covariances_with_the_margin(crossed, log):
 
 
 def test_a_column_that_is_the_same_in_every_row_has_no_share(crossed, log):
-    shares = shares_in(crossed.evaluate(log, details=True, fix={"price": 3}))
+    shares = shares_in(results := crossed.evaluate(log, details=True, fix={"price": 3}))
+    assert results["columns"][-1]["spread"] == 0
     assert shares["price"] == pytest.approx(0, abs=1e-9) and sum(shares.values()) == pytest.approx(
         1
     )

@@ -78,7 +78,8 @@ def strongest_features(owner: int, inputs: Inputs, *, mass: float, count: int) -
         return np.concatenate([part[name] for part in parts])
 
     present, mean, square = (np.bincount(ids, each) / mass for each in gathered("sums").T)
-    spreads, weights = np.sqrt((square - mean**2).clip(0)), gathered("weights").take(fresh)
+    spreads = np.sqrt(contributions.variances(mean, square))
+    weights = gathered("weights").take(fresh)
     if "labels" in parts[0]:
         spreads *= np.abs(weights)
     top = np.argpartition(-spreads, count)[:count] if len(spreads) > count else np.s_[:]
