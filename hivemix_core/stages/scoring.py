@@ -1,6 +1,7 @@
 """What becomes of a shard's margins: predictions, or the sums that evaluate them."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -51,9 +52,12 @@ def scored(
         masses = outcomes["positives"], outcomes["negatives"]
         each_row = functools.partial(metrics.row_sums, margins, *masses)
         tallied = metrics.tally(metrics.probabilities(margins), *masses)
-        destinations = metrics.bands_of(tallied[0]) % rankers
+        bands = metrics.bands_of(tallied[0])
+        edges = np.searchsorted(bands, np.arange(bands[0], bands[-1] + 2, dtype=bands.dtype))
+        runs = [slice(*run) for run in itertools.pairwise(edges.tolist())]  # one for each band
         for ranker in range(rankers):
-            parts = (column[destinations == ranker] for column in tallied)
+            mine = runs[(ranker - int(bands[0])) % rankers :: rankers]
+            parts = (np.concatenate([each[:0], *(each[run] for run in mine)]) for each in tallied)
             yield Record(ranker, "tallies", shard, dict(zip(_TALLY, parts, strict=True)))
     if "groups" in inputs:
         tables = groups.group_sums(only(inputs, "groups"), each_row(), rankers)
