@@ -12,6 +12,7 @@ import numpy as np
 from numba import uint64
 
 from hivemix_core.features.block import Block
+from hivemix_core.intrinsics import prefetch
 from hivemix_core.jit import (
     NO_DOUBLES,
     Array,
@@ -27,6 +28,7 @@ from hivemix_core.members import Lists
 
 ROUNDING = 1e-9  # of a mean square over millions of rows; a variance below this is taken for none
 _TERMS_AT_ONCE = 1 << 17  # their contributions stay in the cache
+_LOOKAHEAD = 64  # terms
 _NO_IDS = np.empty(0, np.uint32)
 _NO_LISTS = Lists(np.empty(0, np.int64), _NO_IDS, _NO_IDS, NO_DOUBLES)
 
@@ -94,15 +96,20 @@ def _contributions(block: Block, weights: Weights) -> Iterator[tuple[slice, Bloc
         starts = block.starts[first : first + step + 1]
         terms = slice(starts[0], starts[-1])
         part = Block(starts - starts[0], block.ids[terms], block.values[terms])
-        each = (
-            weights.linear.take(part.ids) if weights.lists is _NO_LISTS else np.ones(len(part.ids))
+        each = np.empty(len(part.ids))
+        _weigh(
+            part.ids, part.values, NO_DOUBLES if len(weights.lists.firsts) else weights.linear, each
         )
-        if len(part.values):
-            each *= part.values
         if weights.factor_rows is not None and weights.factors is not None:
             tables = weights.factors.ravel(), np.empty(weights.factors.shape[1])
             _add_half_pairs(*part._replace(ids=weights.factor_rows.take(part.ids)), *tables, each)
         yield slice(first, first + step), part, each
+
+
+@kernel
+def _weigh(ids: Ids, values: Floats, weights: Doubles, out: OutDoubles) -> None:
+    for j in range(uint64(len(ids))):
+        out[j] = (weights[ids[j]] if len(weights) else 1.0) * (values[j] if len(values) else 1.0)
 
 
 @kernel
@@ -176,6 +183,7 @@ def _add_to_features(
 ) -> None:
     for row, mass in enumerate(masses):
         for j in range(uint64(starts[row]), uint64(starts[row + 1])):
+            prefetch(sums, 3 * ids[min(j + uint64(_LOOKAHEAD), uint64(len(ids) - 1))])
             at = uint64(3) * ids[j]
             sums[at] += mass
             sums[at + uint64(1)] += mass * amounts[j]

@@ -41,11 +41,12 @@ def _columns_of(names: pa.Array, recipe: Recipe) -> pa.Array:
     by_head = {f"{c.name}@{part}": c.name for c in columns for part in (*c.edges, *_PARTS)}
     by_head |= {column.name: column.name for column in columns}
     heads = _before("#", names, arrays or None)
-    origins = pc.coalesce(_looked_up(names, by_head), _looked_up(heads, by_head), heads)
+    origins = pc.coalesce(_looked_up(heads, by_head), heads)
     for head in sorted((head for head in by_head if "#" in head), key=len):
         column = pa.scalar(by_head[head], TEXT)
         origins = pc.if_else(pc.starts_with(names, f"{head}#"), column, origins)
-    return origins
+    scaled = {column.name: column.name for column in columns if column.reading == "decimal"}
+    return pc.coalesce(_looked_up(names, scaled), origins) if scaled else origins
 
 
 def _before(mark: str, names: pa.Array, otherwise: str | None) -> pa.Array:
