@@ -10,7 +10,7 @@ from hivemix_core.jit import Array
 
 SAMPLE_ROWS = 200_000
 _POINTS, _BARS = 1500, 41
-_TAIL = 0.005  # of the weight at each end, which the histogram leaves out
+_TAIL = 0.005  # of the weight at each end, which the histogram may leave out
 
 
 def sample_of(
@@ -30,8 +30,7 @@ def residuals_of(samples: Sequence[Array]) -> dict[str, Any]:
     predicted, observed, weights = np.hstack(samples)
     residuals = observed - predicted
     low, high = np.quantile(residuals, [_TAIL, 1 - _TAIL], weights=weights, method="inverted_cdf")
-    margin = max(abs(low), abs(high), 1e-9) * 1e-6  # so that equal residuals still have bars
-    masses, edges = np.histogram(residuals, _BARS, (low - margin, high + margin), weights=weights)
+    masses, edges = np.histogram(residuals, _BARS, (min(low, 0), max(high, 0)), weights=weights)
 
     _, places = np.unique(predicted, return_inverse=True)
     middles = curves.middles_of(np.bincount(places, weights))[places]

@@ -11,6 +11,7 @@ from hivemix.report.markup import card, tag
 
 _WIDTH, _HEIGHT = 340, 290
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 322, 10, 248
+_LETTER = 7  # the width of a digit in a wide font
 _MOST_STEPS, _COLOURS = 5, 6
 _MOST_DOTS = 100  # on a line
 _THOUSANDS = {1e9: "G", 1e6: "M", 1e3: "k"}
@@ -43,6 +44,7 @@ class Axis:
         first, last = math.floor(low / self._step + 1e-6), math.ceil(high / self._step - 1e-6)
         self.ticks = [i * self._step for i in range(first, last + 1)]
         self.low, self.high = self.ticks[0], self.ticks[-1]
+        self.label_width = _LETTER * max(len(self.spelled(tick)) for tick in self.ticks)
 
     def place(self, value: float, start: float, end: float) -> float:
         return round(start + (end - start) * (value - self.low) / (self.high - self.low), 1)
@@ -61,11 +63,14 @@ def chart(
     title: str, x: Axis, y: Axis, series: Sequence[Series], guide: Series | None, caption: str
 ) -> Element:
     """The `guide` is a dashed line to compare with."""
-    parts = list(_frame(x, y))
+    span = max(_LEFT, y.label_width + 4 * _LETTER), min(_RIGHT, _WIDTH - x.label_width // 2)
+    parts = list(_frame(x, y, *span))
     colours = [f"series c{place % _COLOURS}" for place in range(len(series))]
-    parts += [tag("g", *_marks(s, x, y), kind=c) for s, c in zip(series, colours, strict=True)]
+    parts += [
+        tag("g", *_marks(s, x, y, span), kind=c) for s, c in zip(series, colours, strict=True)
+    ]
     if guide:
-        parts.append(tag("g", *_marks(guide, x, y), kind="guide"))
+        parts.append(tag("g", *_marks(guide, x, y, span), kind="guide"))
     described = f"{title}: {y.title} against {x.title}"
     drawing = tag(
         "svg", *parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=described
@@ -75,22 +80,24 @@ def chart(
     return card(title, drawing, tag("figcaption", legend, caption))
 
 
-def _frame(x: Axis, y: Axis) -> Iterator[Element]:
-    for tick in x.ticks:
-        at = x.place(tick, _LEFT, _RIGHT)
+def _frame(x: Axis, y: Axis, left: int, right: int) -> Iterator[Element]:
+    every = math.ceil((x.label_width + _LETTER) * (len(x.ticks) - 1) / (right - left))
+    for place, tick in enumerate(x.ticks):
+        at = x.place(tick, left, right)
         yield tag("path", d=f"M{at} {_TOP}V{_BOTTOM}", kind="grid")
-        yield tag("text", x.spelled(tick), x=at, y=_BOTTOM + 16)
+        if place % every == 0:
+            yield tag("text", x.spelled(tick), x=at, y=_BOTTOM + 16)
     for tick in y.ticks:
         at = y.place(tick, _BOTTOM, _TOP)
-        yield tag("path", d=f"M{_LEFT} {at}H{_RIGHT}", kind="grid")
-        yield tag("text", y.spelled(tick), x=_LEFT - 6, y=at + 4, kind="end")
-    yield tag("text", x.title, x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 6, kind="title")
+        yield tag("path", d=f"M{left} {at}H{right}", kind="grid")
+        yield tag("text", y.spelled(tick), x=left - 6, y=at + 4, kind="end")
+    yield tag("text", x.title, x=(left + right) / 2, y=_HEIGHT - 6, kind="title")
     turned = f"translate(10 {(_TOP + _BOTTOM) / 2}) rotate(-90)"
     yield tag("text", y.title, transform=turned, kind="title")
 
 
-def _marks(series: Series, x: Axis, y: Axis) -> Iterator[Element]:
-    xs = [x.place(each, _LEFT, _RIGHT) for each in series.xs]
+def _marks(series: Series, x: Axis, y: Axis, span: tuple[int, int]) -> Iterator[Element]:
+    xs = [x.place(each, *span) for each in series.xs]
     ys = [y.place(each, _BOTTOM, _TOP) for each in series.ys]
     tips = (tag("title", tip) if tip else None for tip in [*series.tips, *[""] * len(ys)])
     if series.shape == "bars":

@@ -126,7 +126,7 @@ def _histogram(edges: list[float], shares: list[float]) -> Element:
         f"{number(edges[i])} to {number(edges[i + 1])}: {percent(s)}" for i, s in enumerate(shares)
     ]
     x, y = Axis("Residual", [0, *edges]), Axis("Share of the rows", [0, *shares], "%")
-    caption = "The middle 99%. Right of the dashed line, predictions are too low."
+    caption = "Without the far tails. Right of the dashed line, predictions are too low."
     guide = Series("line", [0, 0], [0, y.high])
     return chart("Distribution", x, y, [Series("bars", edges, shares, tips=tips)], guide, caption)
 
@@ -136,7 +136,7 @@ def _cloud(points: Results, scale: str) -> Element:
     across, up = np.quantile(both, [_OUTLYING, 1 - _OUTLYING], axis=1, method="nearest").T
     x, y = Axis(f"Predicted{scale}", across), Axis("Residual", [0, *up])
     inside = ((both >= [[x.low], [y.low]]) & (both <= [[x.high], [y.high]])).all(axis=0)
-    caption = f"A dot for each of {inside.size:,} rows"
+    caption = f"A dot for each row, of {inside.size:,}"
     caption += "" if inside.all() else f", but for {(~inside).sum():,} beyond the axes"
     caption += ". A bend or a funnel is a pattern that the model lacks."
     dots = Series("cloud", both[0, inside].tolist(), both[1, inside].tolist())

@@ -69,4 +69,4 @@ def percent(share: float) -> str:
 
 def number(value: float, sign: str = "") -> str:
     """To about four digits."""
-    return f"{value:{sign},.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:{sign}#.4g}".rstrip(".")
+    return f"{value:{sign},.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:{sign}#.4g}".rstrip(".")

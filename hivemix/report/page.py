@@ -32,7 +32,7 @@ def write_report(
         raise HivemixError("a report is a local file, and --out is a URL.")
     path = local_output(out, data, stored)
     results = model.evaluate(data, label, details=True, **options)
-    name = short_name(str(stored)) if stored else "A model"
+    name = short_name(str(stored)) if stored else "An unsaved model"
     root = _page(model, results, name, _rows(data, options.get("where"), results))
     with replacing(path) as file:
         file.write(b"<!doctype html>\n" + tostring(root, "utf-8", "html") + b"\n")
