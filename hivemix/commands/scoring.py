@@ -24,9 +24,18 @@ from hivemix.commands.options import (
 from hivemix.commands.running import opened_model, show
 from hivemix_core.errors import HivemixError
 
-By = Annotated[
-    str | None, option("Scoring", "COL", "Also give the figures for each value of a column.")
-]
+
+def measuring(
+    label: Label = None,
+    weight: Weight = None,
+    clicks: Clicks = None,
+    impressions: Impressions = None,
+    by: Annotated[
+        str | None, option("Scoring", "COL", "Also give the figures for each value of a column.")
+    ] = None,
+    fix: Fix = None,
+) -> None:
+    """The options of the commands that compare predictions with outcomes."""
 
 
 @also_taking(reading, an_engine, resources)
@@ -71,18 +80,12 @@ def predict(
         show(as_json, {"out": out, "rows": rows}, ())
 
 
-@also_taking(reading, an_engine, resources)
+@also_taking(measuring, reading, an_engine, resources)
 def evaluate(
     context: typer.Context,
     model: ModelName,
     data: Data,
     as_json: Json = False,
-    label: Label = None,
-    weight: Weight = None,
-    clicks: Clicks = None,
-    impressions: Impressions = None,
-    by: By = None,
-    fix: Fix = None,
 ) -> None:
     """Measure log loss and AUC, or RMSE and RMSLE. The outcome is by default training's."""
     from hivemix.evaluation_text import evaluation_lines
@@ -92,19 +95,13 @@ def evaluate(
     show(as_json, result, evaluation_lines(result))
 
 
-@also_taking(reading, an_engine, resources)
+@also_taking(measuring, reading, an_engine, resources)
 def report(
     context: typer.Context,
     model: ModelName,
     data: Data,
     out: Annotated[str, typer.Option(metavar="FILE", help="The HTML page to write.")],
     as_json: Json = False,
-    label: Label = None,
-    weight: Weight = None,
-    clicks: Clicks = None,
-    impressions: Impressions = None,
-    by: By = None,
-    fix: Fix = None,
 ) -> None:
     """Write an HTML page with curves, each column's share and the strongest features."""
     with opened_model(context) as (loaded, options):
