@@ -220,6 +220,9 @@ def test_the_commands(run, tmp_path):  # noqa: F811
     assert json.loads(run("inspect m.parquet --json"))["training"]["method"] == "imported"
     assert "the feature 0" in run("export m.parquet --out w.csv")
     assert read_export(tmp_path / "w.csv") == {name: w for name, w in WEIGHTS.items() if w}
+    assert json.loads(run("export m.parquet --out w.csv --json")) == {"out": "w.csv", "bias": "0"}
+    assert json.loads(run("import w.csv --out m.parquet --json"))["bias"] == -1.25
+    assert json.loads(run("copy m.parquet --out n.parquet --json")) == {"out": "n.parquet"}
     assert "not both" in run("import w.csv --out m.parquet --bias 1 --no-bias", status=1)
 
 

@@ -67,6 +67,7 @@ def test_a_daily_command(tmp_path):
     assert "on the validation rows" in run(f"{daily} --fix slot=1 --out m.parquet").stdout
     again = run(f"{daily} --l1 0.1 --start m.parquet --out m.parquet --json")
     assert json.loads(again.stdout)["start"]
+    assert "pack" in json.loads(run(f"{daily} --out m.parquet --dry-run --json").stdout)["script"]
     assert "on validation" in run("inspect m.parquet").stdout
     assert hivemix.load(tmp_path / "m.parquet").predict({"site": ["a"]}) > 0.7  # with no slot
     assert "is an input of this job" in run(f"{daily} --out later.csv").stderr

@@ -1,5 +1,7 @@
 """What every learner of the support table must do. `tests/nets` runs the nets through these."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -27,7 +29,7 @@ def model(learner):
 
 
 def fit(learner, rows=ROWS, task="binary", **options):
-    options |= {"epochs": 3} if learner in NETS else {}
+    options.setdefault("epochs", 3 if learner in NETS else 20)
     features, outcome = rows.drop(columns="price"), OUTCOMES[task](rows)
     return hivemix.train(features, outcome, task=task, learner=learner, text="title", **options)
 
@@ -71,5 +73,9 @@ def test_empty_rows_are_learned_from_and_scored(learner):
 
 
 def test_every_engine_gives_the_same_model(engine, learner):
-    local, found = (fit(learner, shards=3, owners=2, engine=each) for each in ("local", engine))
-    np.testing.assert_allclose(found.predict(UNSEEN), local.predict(UNSEEN), atol=1e-6)
+    np.testing.assert_allclose(briefly(learner, engine), briefly(learner, "local"), atol=1e-6)
+
+
+@functools.cache
+def briefly(learner, engine):
+    return fit(learner, ROWS[:90], shards=3, owners=2, epochs=4, engine=engine).predict(UNSEEN)
