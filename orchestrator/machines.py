@@ -8,6 +8,7 @@ from hivemix_core.learners import losses
 from hivemix_core.learners.factors import Units
 from orchestrator import validation
 from orchestrator.checks import check_count, total
+from orchestrator.packing import tasks_for
 from orchestrator.state import State
 from orchestrator.workspace import Workspace
 
@@ -121,11 +122,9 @@ def mix(work: Workspace, state: State) -> None:
 
 
 def _teams(work: Workspace, terms: int, shards: int) -> int:
-    smallest, largest = _TEAM_TERMS
-    largest = max(min(largest, work.engine.task_memory // _BYTES_PER_TERM), smallest)
     at_once = min(work.engine.slots, _TEAMS_FOR_SPEED)
-    waves = math.ceil(terms / largest / at_once)
-    return max(min(waves * at_once, terms // smallest, shards), 1)
+    teams = tasks_for(work.engine, terms, _TEAM_TERMS, _BYTES_PER_TERM, at_once)
+    return max(min(teams, terms // _TEAM_TERMS[0], shards), 1)
 
 
 def _curvature(state: State) -> float:
