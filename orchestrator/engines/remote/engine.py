@@ -13,6 +13,9 @@ from hivemix_core.worker import error_from
 from orchestrator.engines.local import LocalEngine
 
 _WORTH_A_FILE = 1 << 20  # bytes
+# What the client holds already counts for little, since a job would first have to upload it. A
+# descent that began there then stays, though its history grows to some forty times its weights.
+_HELD_SHARE = 1 / 64
 _FETCH_SECONDS, _FETCH_BYTES_A_SECOND = 0.1, 100e6
 
 
@@ -37,7 +40,8 @@ class RemoteEngine(LocalEngine):
         return self.run_remotely(stage, parameters, inputs)
 
     def is_for_the_client(self, stage: str, inputs: Sequence[str]) -> bool:
-        return stage not in LONG_STAGES and sum(map(self.size_of, inputs)) <= self.client_bytes
+        sizes = (self.size_of(n) * (_HELD_SHARE if n in self._relations else 1) for n in inputs)
+        return stage not in LONG_STAGES and sum(sizes) <= self.client_bytes
 
     def threads_for(self, tasks: int) -> int:
         return 1
