@@ -127,6 +127,24 @@ def test_text_columns_in_every_spelling(database):
     assert_same(scored(database, model, rows), model.predict(rows))
 
 
+@pytest.mark.parametrize("most_joins", [0, 100])
+def test_both_of_duckdbs_queries_read_typed_numbers_and_keep_any_column(
+    tmp_path, monkeypatch, most_joins
+):
+    monkeypatch.setattr("orchestrator.sql.scoring_query._MOST_JOINS", most_joins)
+    reals = [42.0, -0.0, 0.5, 1e15, 1e22, np.nan, None, *range(100, 133)]
+    ids = pa.array([None, *(2**64 - 7919**4 * i for i in range(1, 40))], pa.uint64())
+    rows = {"weight": reals, "listed": ids, "text_1": np.arange(40) / 7, "s": ["a", " b"] * 20}
+    model = with_random_weights(rows, categorical="weight")
+    assert readings(model) == ["code", "whole", "decimal", "text"]
+    database = DuckDB(tmp_path)
+    assert_same(scored(database, model, rows), model.predict(rows))
+    for name in ("weight", "text_1"):
+        assert np.isnan(scored(database, model, rows | {name: [np.inf] * 40})).all()
+    query = model.sql(database.load(rows), weights=database.load(model.weights))
+    assert database.connection.sql(query).columns == [*rows, "prediction"]
+
+
 def test_arrays_of_every_kind_and_their_crosses(database):
     random = np.random.default_rng(0)
 

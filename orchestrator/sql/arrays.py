@@ -9,10 +9,11 @@ from orchestrator.sql.quoting import Value
 
 
 def carry_array(sql: Draft, source: Sql, kind: str) -> Sql:
-    piece = "array_text" if sql.has("array_text") else f"{kind}_text"
-    if not sql.has(piece):
-        raise HivemixError(f"{sql.dialect} cannot score an array of structs. Make it a map.")
-    sql.key_parts.append(sql(piece, array=source))
+    if not sql.has("row_number"):
+        piece = "array_text" if sql.has("array_text") else f"{kind}_text"
+        if not sql.has(piece):
+            raise HivemixError(f"{sql.dialect} cannot score an array of structs. Make it a map.")
+        sql.key_parts.append(sql(piece, array=source))
     return sql.let("array", source)
 
 
@@ -30,12 +31,16 @@ def array_term(sql: Draft, array: Sql, kind: str, prefix: str = "") -> Term:
         item = name  # as text, since an imported model does not know which type its arrays have
         text = sql("trimmed", text=sql("item_value", item=item))
         name = sql("item_name", item=item)
-        amount = sql("item_amount", item=item, number=number(sql, text))
+        amount = sql("item_amount", item=item, number=_bounded(sql, number(sql, text)))
     else:
         text = cell(sql, sql("as_text", x=value))
-        amount = sql("pair_amount", x=number(sql, text), missing=is_missing(sql, text))
-    amount = sql("bounded", x=amount, limit=LARGEST_VALUE, single=sql("single", x=amount))
+        x = number(sql, text, value)
+        amount = _bounded(sql, sql("pair_amount", x=x, missing=is_missing(sql, text, value)))
     return Term(name, amount, (items,), tuple(conditions))
+
+
+def _bounded(sql: Draft, amount: Sql) -> Sql:
+    return sql("bounded", x=amount, limit=LARGEST_VALUE, single=sql("single", x=amount))
 
 
 def column_term(sql: Draft, array: Sql, kind: str, bias: str | None) -> Term:

@@ -1,7 +1,7 @@
 """A recipe's columns as SQL. It must name features as `hivemix_core.features.executor` does."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from hivemix_core.features import cells
 from hivemix_core.features.executor import FLAGS, LARGEST_DECIMAL, bucket_names
@@ -9,17 +9,24 @@ from hivemix_core.features.recipe import Column
 from orchestrator.sql.draft import Draft, Term, joined
 from orchestrator.sql.names import Sql
 
+Namer = Callable[[str], str | int]
+
 _LONG_NUMBER = 1e18
+_WHOLE_TYPES = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UINTEGER", "UBIGINT"]
+_NUMBER_TYPES = [*_WHOLE_TYPES, "DOUBLE"]  # a FLOAT is the number that it prints as
 
 
-def column_terms(sql: Draft, column: Column, source: Sql) -> Iterator[Term]:
+def column_terms(sql: Draft, column: Column, source: Sql, is_crossed: bool) -> Iterator[Term]:
     """The first term stands for the column in a cross."""
     text = sql("as_text", x=source)
     sql.key_parts.append(text)
     t, prefix = sql.let("text", cell(sql, text)), f"{column.name}#"
+    may_be_typed = sql.has("if_typed") and column.reading in ("code", "whole", "decimal")
+    raw = sql.let("cell", source) if may_be_typed else None
 
     def category(value: Sql, *after: Sql) -> Term:
-        return Term(sql.let("feature", sql("concat", pieces=[prefix, value]), t, *after))
+        feature = sql.let("feature", sql("concat", pieces=[prefix, value]), t, *after)
+        return Term(feature, prefix=prefix)
 
     match column.reading:
         case "text":
@@ -30,17 +37,18 @@ def column_terms(sql: Draft, column: Column, source: Sql) -> Iterator[Term]:
             )
             yield category(sql("flag", t=t, yes=yes, no=no, word=sql("word", t=t)))
         case "code":
-            x, infinite = sql.let("number", number(sql, t), t), cells.INFINITIES
-            word = sql("is_one_of", t=t, words=infinite)
+            x = sql.let("number", number(sql, t, raw), t)
+            word = _if_typed(sql, raw, Sql("false"), sql("is_one_of", t=t, words=cells.INFINITIES))
             sql.refusals.append(sql("is_infinite", x=x, limit=sys.float_info.max, infinite=word))
-            yield category(_plain_number(sql, t, x), x)
+            yield category(_number_name(sql, t, x, raw), x)
         case "whole":
-            x = _quantity(sql, t, sys.float_info.max)
-            yield category(_plain_number(sql, t, x), x)
+            x = _quantity(sql, t, raw, sys.float_info.max)
+            yield category(_number_name(sql, t, x, raw), x)
             for resolution in column.edges:
-                yield Term(sql.let("feature", _bucket(sql, column, resolution, x), x))
+                yield Term(sql.let("feature", _bucket(sql, column, resolution, x, sql.known), x))
         case "decimal":
-            yield from _decimal_terms(sql, column, _quantity(sql, t, LARGEST_DECIMAL))
+            x = _quantity(sql, t, raw, LARGEST_DECIMAL)
+            yield from _decimal_terms(sql, column, x, is_crossed)
         case "date":
             yield from _date_terms(sql, column, t)
 
@@ -50,18 +58,38 @@ def cell(sql: Draft, text: Sql) -> Sql:
     return sql("cell", text=sql("trimmed", text=text), null="\\N")
 
 
-def number(sql: Draft, t: Sql) -> Sql:
-    return sql("number", t=t, double=sql("double", x=t))
+def number(sql: Draft, t: Sql, raw: Sql | None = None) -> Sql:
+    """`raw` is the cell that `t` is the text of."""
+    of_text = sql("number", t=t, double=sql("double", x=t))
+    if not (raw and sql.has("if_typed")):
+        return of_text
+    return _if_typed(sql, raw, sql("typed_number", cell=raw), of_text)
 
 
-def is_missing(sql: Draft, t: Sql) -> Sql:
-    return sql("is_one_of", t=t, words=["", *cells.NOT_AVAILABLE])
+def is_missing(sql: Draft, t: Sql, raw: Sql | None = None) -> Sql:
+    """For a cell that holds no number."""
+    of_text = sql("is_one_of", t=t, words=["", *cells.NOT_AVAILABLE])
+    return _if_typed(sql, raw, Sql("true"), of_text)
 
 
-def _quantity(sql: Draft, t: Sql, limit: float) -> Sql:
-    x = sql.let("number", number(sql, t), t)
-    sql.refusals.append(sql("is_no_quantity", x=x, limit=limit, missing=is_missing(sql, t)))
+def _if_typed(sql: Draft, raw: Sql | None, typed: Sql, otherwise: Sql) -> Sql:
+    if not (raw and sql.has("if_typed")):
+        return otherwise
+    return sql("if_typed", cell=raw, types=_NUMBER_TYPES, typed=typed, otherwise=otherwise)
+
+
+def _quantity(sql: Draft, t: Sql, raw: Sql | None, limit: float) -> Sql:
+    x = sql.let("number", number(sql, t, raw), t)
+    sql.refusals.append(sql("is_no_quantity", x=x, limit=limit, missing=is_missing(sql, t, raw)))
     return x
+
+
+def _number_name(sql: Draft, t: Sql, x: Sql, raw: Sql | None) -> Sql:
+    of_text = _plain_number(sql, t, x)
+    if not raw:
+        return of_text
+    types = {"types": _NUMBER_TYPES, "wholes": _WHOLE_TYPES}
+    return sql("typed_name", cell=raw, x=x, otherwise=of_text, **types)
 
 
 def _plain_number(sql: Draft, t: Sql, x: Sql) -> Sql:
@@ -79,20 +107,24 @@ def _plain_number(sql: Draft, t: Sql, x: Sql) -> Sql:
     )
 
 
-def _bucket(sql: Draft, column: Column, resolution: str, x: Sql) -> Sql:
-    *names, last = bucket_names(column, resolution)
+def _bucket(sql: Draft, column: Column, resolution: str, x: Sql, named: Namer) -> Sql:
+    *names, last = map(named, bucket_names(column, resolution))
     # The executor rounds a number of over 18 digits its own way, and an edge can be such an id.
     edges = [e - abs(e) * 1e-15 * (abs(e) >= _LONG_NUMBER) for e in column.edges[resolution]]
     tests = (sql("below", x=x, edge=e, name=name) for e, name in zip(edges, names, strict=True))
     return sql("bucket", x=x, below=joined([Sql(""), *tests], "\n  "), last=last)
 
 
-def _decimal_terms(sql: Draft, column: Column, x: Sql) -> Iterator[Term]:
-    coarse, *finer = (_bucket(sql, column, resolution, x) for resolution in column.edges)
-    for bucket in (sql("first_present", choices=[coarse, f"{column.name}#"]), *finer):
-        yield Term(sql.let("feature", bucket, x))
+def _decimal_terms(sql: Draft, column: Column, x: Sql, is_crossed: bool) -> Iterator[Term]:
+    coarse, *finer = column.edges
+    named: Namer = str if is_crossed else sql.known
+    choices = _bucket(sql, column, coarse, x, named), named(f"{column.name}#")
+    leading = sql.let("feature", sql("first_present", choices=choices), x)
+    yield Term(leading, prefix=column.name if is_crossed else None)
+    for resolution in finer:
+        yield Term(sql.let("feature", _bucket(sql, column, resolution, x, sql.known), x))
     amount = sql("single", x=sql("standardised", x=x, **column.scaling))
-    name = sql("if_present", x=x, name=column.name)
+    name = sql("if_present", x=x, name=sql.known(column.name))
     yield Term(sql.let("feature", name, x), sql.let("amount", amount, x))
 
 
@@ -121,4 +153,4 @@ def _date_terms(sql: Draft, column: Column, t: Sql) -> Iterator[Term]:
     choices = named("weekday", weekday, day), named("hour", hour, hour), f"{column.name}#"
     others = named("hour", hour, day), named("day", day, day), named("month", month, day)
     for feature in (sql("first_present", choices=choices), *others):
-        yield Term(sql.let("feature", feature, weekday))
+        yield Term(sql.let("feature", feature, weekday), prefix=column.name)

@@ -15,13 +15,16 @@ class Term(NamedTuple):
     amount: Sql | None = None  # None for 1
     items: tuple[Sql, ...] = ()
     conditions: tuple[Sql, ...] = ()
+    prefix: str | None = None  # of every name that it can have; None if they are `Draft.known`
 
 
 class Draft:
     """Values are computed in *layers*. Each is a SELECT that can use those before it."""
 
-    def __init__(self, dialect: str) -> None:
-        self.dialect = dialect
+    def __init__(self, dialect: str, is_joined: bool = False) -> None:
+        """A query that `is_joined` carries the table's own columns through the layers."""
+        self.dialect, self.is_joined = dialect, is_joined
+        self.listed: list[str] = []  # the features that `known` has numbered
         self.key_parts: list[Sql] = []  # of the table's row, as text
         self.refusals: list[Sql] = []  # any of which leaves the row with no prediction
         self._layers: list[list[Sql]] = []
@@ -38,7 +41,18 @@ class Draft:
 
     def fresh(self, stem: str) -> Sql:
         self._serial += 1
-        return Sql(f"{stem}_{self._serial}")
+        return Sql(f"{'hivemix_' * self.is_joined}{stem}_{self._serial}")
+
+    def known(self, feature: str) -> str | int:
+        """A feature's name; or in a joined query, its weight's place in a list, from 1."""
+        if not self.is_joined:
+            return feature
+        self.listed.append(feature)
+        return len(self.listed)
+
+    def names(self) -> list[Sql]:
+        """All that `let` has given."""
+        return list(map(Sql, self._depths))
 
     def let(self, stem: str, value: Sql, *after: Sql) -> Sql:
         """Give a name to a value that is computed from the names `after`, or from the table."""
@@ -49,10 +63,9 @@ class Draft:
         self._depths[name.text] = depth
         return name
 
-    def layers(self, table: Name, row_key: Sql) -> tuple[Sql, Sql]:
+    def layers(self, table: Name | Sql, carried: Sql) -> tuple[Sql, Sql]:
         """The layers as common table expressions, and the name of the last."""
-        source: Name | Sql = table
-        carried, done = Sql(f"{row_key.text} AS row_key"), []
+        source, done = table, []
         for number, columns in enumerate(self._layers, start=1):
             name, listed = Sql(f"hivemix_cells_{number}"), joined([carried, *columns], ",\n", 4)
             done.append(self("layer", name=name, columns=listed, source=source))

@@ -12,6 +12,57 @@ SELECT ${kept}, ${predictions}
 FROM ${rows} s
 LEFT JOIN hivemix_scores m ON m.row_key = ${row_key}
 
+-- name: query.duckdb
+-- Rows that are stored once can be numbered, and a number is far cheaper to group by.
+WITH hivemix_rows AS MATERIALIZED (SELECT row_number() OVER () AS hivemix_row, * FROM ${rows}),
+${layers},
+hivemix_terms AS (
+${terms}
+),
+${scores}
+SELECT ${kept}, ${predictions}
+FROM hivemix_rows s
+LEFT JOIN hivemix_scores m ON m.row_key = s.hivemix_row
+
+-- name: numbered_rows.duckdb
+hivemix_rows
+
+-- name: row_number.duckdb
+hivemix_row
+
+-- name: all_but.duckdb
+s.* EXCLUDE (${names})
+
+-- name: joined_query.duckdb
+-- A join for each feature leaves the rows whole, so there is nothing to group. The features whose
+-- names are known beforehand, such as buckets, need no join: their weights are in one list.
+WITH ${layers},
+hivemix_listed AS (
+  SELECT list(coalesce(m.weight, 0) ORDER BY t.place) AS weights
+  FROM unnest([${listed}]) WITH ORDINALITY t(feature, place)
+  LEFT JOIN ${model} m ON m.feature = t.feature
+),
+hivemix_scores AS (
+  SELECT s.*, CASE WHEN ${refusals} THEN NULL ELSE
+${weights}
+  END AS hivemix_margin
+  FROM ${source} s
+${joins}
+  CROSS JOIN hivemix_listed listed
+)
+SELECT ${kept}, ${predictions}
+FROM hivemix_scores s
+
+-- name: weights_join.duckdb
+LEFT JOIN (SELECT feature, weight FROM ${model} WHERE starts_with(feature, ${prefix})) ${alias}
+  ON ${alias}.feature = ${feature}
+
+-- name: joined_weight.duckdb
+coalesce(${alias}.weight, 0)
+
+-- name: listed_weight.duckdb
+coalesce(listed.weights[${place}] * ${amount}, 0)
+
 -- name: scores
 hivemix_scores AS (
   SELECT
@@ -19,6 +70,16 @@ hivemix_scores AS (
     CASE WHEN count(t.amount) = count(*)
       THEN sum(m.weight * t.amount) / sum(t.copies)
     END AS margin
+  FROM hivemix_terms t
+  LEFT JOIN ${model} m ON m.feature = t.feature
+  GROUP BY t.row_key
+)
+
+-- name: scores.duckdb
+hivemix_scores AS (
+  SELECT
+    t.row_key,
+    CASE WHEN count(t.amount) = count(*) THEN sum(m.weight * t.amount) END AS margin
   FROM hivemix_terms t
   LEFT JOIN ${model} m ON m.feature = t.feature
   GROUP BY t.row_key
@@ -66,13 +127,13 @@ LATERAL VIEW OUTER posexplode(factors) each_factor AS place, factor
 LEFT JOIN (SELECT generate_subscripts(factors, 1) - 1 AS place, unnest(factors) AS factor) ON true
 
 -- name: of_log_odds
-1 / (1 + exp(-m.margin)) AS prediction
+1 / (1 + exp(-${margin})) AS prediction
 
 -- name: of_number
-m.margin AS prediction
+${margin} AS prediction
 
 -- name: of_logarithm
-if(m.margin < 0, 0, exp(m.margin) - 1) AS prediction
+if(${margin} < 0, 0, exp(${margin}) - 1) AS prediction
 
 -- name: ensemble_scores
 -- The features that no model has form a group with no modelid and no chance.
@@ -199,13 +260,16 @@ CAST(${x} AS STRING)
 trim(${text})
 
 -- name: trimmed.duckdb
-trim(${text}, ' ')
+if(starts_with(${text}, ' ') OR ends_with(${text}, ' '), trim(${text}, ' '), ${text})
 
 -- name: cell
 coalesce(nullif(${text}, ${null}), '')
 
 -- name: word
 if(${t} LIKE '%.%0' AND regexp_extract(${t}, '^[+-]?[0-9]+[.]0+', 0) = ${t}, regexp_extract(${t}, '^[^.]*', 0), ${t})
+
+-- name: word.duckdb
+if(ends_with(${t}, '0') AND contains(${t}, '.'), regexp_replace(${t}, '^([+-]?[0-9]+)[.]0+$', '\1'), ${t})
 
 -- name: flag
 CASE WHEN lower(${t}) IN (${yes}) THEN 'true' WHEN lower(${t}) IN (${no}) THEN 'false' ELSE ${word} END
@@ -214,6 +278,25 @@ CASE WHEN lower(${t}) IN (${yes}) THEN 'true' WHEN lower(${t}) IN (${no}) THEN '
 
 -- name: number
 CASE WHEN ${t} <> '' AND regexp_extract(${t}, '^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?', 0) = ${t} THEN ${double} END
+
+-- name: number.duckdb
+CASE WHEN regexp_full_match(${t}, '[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?') THEN ${double} END
+
+-- name: if_typed.duckdb
+-- The planner decides this, so a typed column never goes through text.
+if(typeof(${cell}) IN (${types}), ${typed}, ${otherwise})
+
+-- name: typed_number.duckdb
+nullif(TRY_CAST(${cell} AS DOUBLE), 'NaN')
+
+-- name: typed_name.duckdb
+CASE
+  WHEN ${x} IS NULL AND typeof(${cell}) IN (${types}) THEN ''
+  WHEN typeof(${cell}) IN (${wholes}) THEN CAST(${cell} AS STRING)
+  WHEN typeof(${cell}) = 'DOUBLE' AND ${x} = floor(${x}) AND abs(${x}) < 1e15
+    THEN CAST(TRY_CAST(${x} AS BIGINT) AS STRING)
+  ELSE ${otherwise}
+END
 
 -- name: double
 CAST(${x} AS DOUBLE)
@@ -361,20 +444,23 @@ CASE WHEN ${name} <> ${bias} THEN ${amount} END
 -- name: item_name
 regexp_extract(${item}, '^[^:]*', 0)
 
+-- name: item_name.duckdb
+if(contains(${item}, ':'), split_part(${item}, ':', 1), ${item})
+
 -- name: item_value
 substr(${item}, instr(${item}, ':') + 1)
 
 -- name: item_amount
 if(instr(${item}, ':') = 0, 1, ${number})
 
+-- name: item_amount.duckdb
+if(contains(${item}, ':'), ${number}, 1)
+
 -- name: pair_amount
 CASE WHEN ${x} IS NOT NULL THEN ${x} WHEN ${missing} THEN 0 END
 
 -- name: bounded
 CASE WHEN abs(${x}) <= ${limit} THEN ${single} END
-
--- name: array_text.duckdb
-CAST(${array} AS STRING)
 
 -- name: array_text.spark
 to_json(${array})

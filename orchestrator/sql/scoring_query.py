@@ -17,6 +17,9 @@ from orchestrator.sql.draft import Draft, Term, joined
 from orchestrator.sql.names import Name, Sql, column
 from orchestrator.sql.quoting import DIALECTS, Value, quote
 
+_MOST_JOINS = 100  # each reads the model again
+_MARGIN = Sql("hivemix_margin")
+
 
 def scoring_query(
     settings: dict[str, Any],
@@ -43,28 +46,87 @@ def scoring_query(
             f"this model splits {listed([column.name for column in texts])} into words, which "
             "plain SQL cannot do in the same way. Use predict."
         )
-    sql = Draft(dialect)
-    terms = _terms(sql, settings, features, fix)
-    row_key = sql("row_key", cells=[sql("key_part", text=text) for text in sql.key_parts])
-    layers, source = sql.layers(table, row_key)
+    sql = Draft(dialect, is_joined=True)
+    weights = model if isinstance(model, Name) else _model_file(sql, model)
+    kept = [_of_the_table(sql, name) for name in keep]
+    if sql.has("joined_query") and _has_one_weight_a_cell(settings):
+        terms = _terms(sql, settings, features, fix)
+        if sum(term.prefix is not None for term in terms) <= _MOST_JOINS:
+            return _joined_query(sql, terms, table, weights, kept, settings).text
+    terms = _terms(sql := Draft(dialect), settings, features, fix)
+    return _grouped_query(sql, terms, table, weights, kept, settings).text
+
+
+def _has_one_weight_a_cell(settings: dict[str, Any]) -> bool:
+    readings = {each["reading"] for each in settings["recipe"]["columns"]}
+    is_linear = not any(map(settings.get, ("labels", "ensemble", "factors")))
+    return is_linear and bool(readings) and "array" not in readings
+
+
+def _joined_query(
+    sql: Draft,
+    terms: list[Term],
+    table: Name,
+    weights: Name | Sql,
+    kept: list[Sql],
+    settings: dict[str, Any],
+) -> Sql:
+    joins, added = [], [sql("listed_weight", place=sql.known(BIAS), amount=1)]
+    for term in terms:
+        if term.prefix is None:
+            added.append(sql("listed_weight", place=term.feature, amount=term.amount or 1))
+        else:
+            alias = sql.fresh("weight")
+            on: dict[str, Value] = {"prefix": term.prefix, "feature": term.feature}
+            joins.append(sql("weights_join", model=weights, alias=alias, **on))
+            added.append(sql("joined_weight", alias=alias))
+    layers, source = sql.layers(table, Sql("s.*"))
+    return sql(
+        "joined_query",
+        layers=layers,
+        source=source,
+        model=weights,
+        listed=sql.listed,
+        refusals=_refusals(sql),
+        weights=joined(added, "\n+ ", 4),
+        joins=joined(joins, "\n", 2),
+        kept=kept or sql("all_but", names=[*sql.names(), _MARGIN]),
+        predictions=_prediction(sql, settings, _MARGIN),
+    )
+
+
+def _grouped_query(
+    sql: Draft,
+    terms: list[Term],
+    table: Name,
+    weights: Name | Sql,
+    kept: list[Sql],
+    settings: dict[str, Any],
+) -> Sql:
+    rows: Name | Sql = table
+    if sql.has("row_number"):
+        rows, row_key = sql("numbered_rows"), sql("row_number")
+        kept = kept or [sql("all_but", names=row_key)]
+    else:
+        row_key = sql("row_key", cells=[sql("key_part", text=text) for text in sql.key_parts])
+    layers, source = sql.layers(rows, Sql(f"{row_key.text} AS row_key"))
     selects = [_single_terms(sql, [term for term in terms if not term.items], source)]
     selects += [_array_terms(sql, term, source) for term in terms if term.items]
-    scores, predictions = _scores(sql, model, settings)
+    scores, predictions = _scores(sql, weights, settings)
     return sql(
         "query",
         layers=layers,
         terms=joined((Sql(f"  {select.text}") for select in selects), "\n  UNION ALL\n"),
         scores=scores,
         predictions=predictions,
-        kept=[_of_the_table(sql, name) for name in keep] or Sql("s.*"),
+        kept=kept or Sql("s.*"),
         rows=sql("rows", table=table),
         row_key=row_key,
-    ).text
+    )
 
 
-def _scores(sql: Draft, model: Name | Path, settings: dict[str, Any]) -> tuple[Sql, Sql]:
+def _scores(sql: Draft, weights: Name | Sql, settings: dict[str, Any]) -> tuple[Sql, Sql]:
     """The table `hivemix_scores`, and the columns to take from it."""
-    weights = model if isinstance(model, Name) else _model_file(sql, model)
     if "labels" in settings:
         return _label_scores(sql, weights, **settings["labels"])
     if ensemble := settings.get("ensemble"):
@@ -74,9 +136,13 @@ def _scores(sql: Draft, model: Name | Path, settings: dict[str, Any]) -> tuple[S
         scores = sql("factor_scores", model=sql("rows", table=weights), items=sql("factor_items"))
     else:
         scores = sql("scores", model=weights)
+    return scores, _prediction(sql, settings, Sql("m.margin"))
+
+
+def _prediction(sql: Draft, settings: dict[str, Any], margin: Sql) -> Sql:
     if not (target := Target(**settings["target"])).is_number:
-        return scores, sql("of_log_odds")
-    return scores, sql("of_logarithm" if target.log else "of_number")
+        return sql("of_log_odds", margin=margin)
+    return sql("of_logarithm" if target.log else "of_number", margin=margin)
 
 
 def _label_scores(sql: Draft, weights: Name | Sql, task: str, names: list[str]) -> tuple[Sql, Sql]:
@@ -89,6 +155,7 @@ def _label_scores(sql: Draft, weights: Name | Sql, task: str, names: list[str]) 
 
 def _terms(sql: Draft, settings: dict[str, Any], features: str, fix: dict[str, str]) -> list[Term]:
     recipe, terms = Recipe.from_plain(settings["recipe"]), []
+    crossed = {name for names in recipe.crosses for name in names}
     in_a_cross: dict[str, Callable[[], Term]] = {}
     if settings["layout"] != "table":
         array = carry_array(sql, _of_the_table(sql, features), "names")
@@ -101,7 +168,7 @@ def _terms(sql: Draft, settings: dict[str, Any], features: str, fix: dict[str, s
             Sql(quote(fix[each.name], sql.dialect)) if is_fixed else _of_the_table(sql, each.name)
         )
         if each.reading != "array":
-            leading, *others = column_terms(sql, each, source)
+            leading, *others = column_terms(sql, each, source, each.name in crossed)
             in_a_cross[each.name] = leading._replace
             terms += [leading, *others]
         elif kind := settings.get("arrays", {}).get(each.name):
@@ -123,13 +190,17 @@ def _cross(sql: Draft, terms: list[Term]) -> Term:
         joined(amounts, " * ") if amounts else None,
         tuple(items for term in terms for items in term.items),
         tuple(condition for term in terms for condition in term.conditions),
+        terms[0].prefix,
     )
 
 
+def _refusals(sql: Draft) -> Sql:
+    return joined(sql.refusals or [Sql("false")], "\n  OR ")
+
+
 def _single_terms(sql: Draft, terms: list[Term], source: Sql) -> Sql:
-    refusals = joined(sql.refusals or [Sql("false")], "\n  OR ")
     features: list[Value] = [BIAS, *(term.feature for term in terms)]
-    amounts: list[Value] = [sql("bias_amount", refusals=refusals, one=1.0)]
+    amounts: list[Value] = [sql("bias_amount", refusals=_refusals(sql), one=1.0)]
     amounts += [term.amount or 1.0 for term in terms]
     pairs = (Sql(quote(pair, sql.dialect)) for pair in zip(features, amounts, strict=True))
     return sql(
