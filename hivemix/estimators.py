@@ -1,5 +1,6 @@
 """hivemix as scikit-learn estimators."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,33 @@ from orchestrator.support import LINEAR, TASK_LEARNERS
 _LARGEST_MARGIN = 700.0  # whose exponential is still finite
 
 
+# scikit-learn reads the parameters from the signature of `__init__`, which `dataclass` writes.
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Estimator(BaseEstimator):
+    l2: float | None = None
+    l1: float | None = None
+    min_count: int | None = None
+    epochs: int | None = None
+    learning_rate: float | None = None
+    categorical: Any = ()
+    numeric: Any = ()
+    cross: Any = ()
+    shards: int | None = None
+    threads: int | None = None
+    seed: int = 0
+    text: Any = ()
+    weighting: Any = None
+    max_words: int | None = None
+    seeds: int | None = None
+    rank: int | None = None
+    layers: Any = None
+    embedding: int | None = None
+    filters: int | None = None
+    filter_width: int | None = None
+    units: Any = None
+    batch_size: int | None = None
+    dropout: float | None = None
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -81,6 +108,7 @@ class _Estimator(BaseEstimator):
         return X if is_frame else dict(zip(self.feature_names_in_, X.T, strict=True))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class HivemixClassifier(ClassifierMixin, _Estimator):
     """A classifier, by default linear. The parameters are those of `hivemix.train`.
 
@@ -94,66 +122,11 @@ class HivemixClassifier(ClassifierMixin, _Estimator):
     ['no', 'yes']
     """
 
-    def __init__(
-        self,
-        *,
-        l2: float | None = None,
-        l1: float | None = None,
-        learner: Any = "logistic",
-        method: str = "lbfgs",
-        mix: str | None = None,
-        bags: int | None = None,
-        min_count: int | None = None,
-        sample_negatives: float | None = None,
-        epochs: int | None = None,
-        learning_rate: float | None = None,
-        categorical: Any = (),
-        numeric: Any = (),
-        cross: Any = (),
-        shards: int | None = None,
-        threads: int | None = None,
-        seed: int = 0,
-        text: Any = (),
-        weighting: Any = None,
-        max_words: int | None = None,
-        seeds: int | None = None,
-        rank: int | None = None,
-        layers: Any = None,
-        embedding: int | None = None,
-        filters: int | None = None,
-        filter_width: int | None = None,
-        units: Any = None,
-        batch_size: int | None = None,
-        dropout: float | None = None,
-    ) -> None:
-        self.l2 = l2
-        self.l1 = l1
-        self.learner = learner
-        self.method = method
-        self.mix = mix
-        self.bags = bags
-        self.min_count = min_count
-        self.sample_negatives = sample_negatives
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.categorical = categorical
-        self.numeric = numeric
-        self.cross = cross
-        self.shards = shards
-        self.threads = threads
-        self.seed = seed
-        self.text = text
-        self.weighting = weighting
-        self.max_words = max_words
-        self.seeds = seeds
-        self.rank = rank
-        self.layers = layers
-        self.embedding = embedding
-        self.filters = filters
-        self.filter_width = filter_width
-        self.units = units
-        self.batch_size = batch_size
-        self.dropout = dropout
+    learner: Any = "logistic"
+    method: str = "lbfgs"
+    mix: str | None = None
+    bags: int | None = None
+    sample_negatives: float | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -213,6 +186,7 @@ class HivemixClassifier(ClassifierMixin, _Estimator):
         return places, "multiclass" if len(self.classes_) > 2 else "binary"
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class HivemixRegressor(RegressorMixin, _Estimator):
     """A regressor, by default ridge. It takes data and parameters as `HivemixClassifier` does.
 
@@ -221,60 +195,8 @@ class HivemixRegressor(RegressorMixin, _Estimator):
     [21.0]
     """
 
-    def __init__(
-        self,
-        *,
-        l2: float | None = None,
-        l1: float | None = None,
-        learner: Any = "ridge",
-        log_target: bool = False,
-        min_count: int | None = None,
-        epochs: int | None = None,
-        learning_rate: float | None = None,
-        categorical: Any = (),
-        numeric: Any = (),
-        cross: Any = (),
-        shards: int | None = None,
-        threads: int | None = None,
-        seed: int = 0,
-        text: Any = (),
-        weighting: Any = None,
-        max_words: int | None = None,
-        seeds: int | None = None,
-        rank: int | None = None,
-        layers: Any = None,
-        embedding: int | None = None,
-        filters: int | None = None,
-        filter_width: int | None = None,
-        units: Any = None,
-        batch_size: int | None = None,
-        dropout: float | None = None,
-    ) -> None:
-        self.l2 = l2
-        self.l1 = l1
-        self.learner = learner
-        self.log_target = log_target
-        self.min_count = min_count
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.categorical = categorical
-        self.numeric = numeric
-        self.cross = cross
-        self.shards = shards
-        self.threads = threads
-        self.seed = seed
-        self.text = text
-        self.weighting = weighting
-        self.max_words = max_words
-        self.seeds = seeds
-        self.rank = rank
-        self.layers = layers
-        self.embedding = embedding
-        self.filters = filters
-        self.filter_width = filter_width
-        self.units = units
-        self.batch_size = batch_size
-        self.dropout = dropout
+    learner: Any = "ridge"
+    log_target: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X = self._checked(X, reset=True)

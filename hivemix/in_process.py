@@ -16,7 +16,7 @@ from hivemix.arguments import fixes_for
 from hivemix.fixing import Fixes, fixes_in
 from hivemix_core.errors import BadValueError, HivemixError
 from hivemix_core.features.examples import ExampleReader
-from hivemix_core.features.executor import table_terms
+from hivemix_core.features.executor import stream_terms
 from hivemix_core.features.fixed import with_fixed
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.review import review
@@ -29,7 +29,7 @@ from hivemix_core.serving.one_row import RowScorer
 from orchestrator.engines.local import machine
 from orchestrator.fixing import known_fix
 
-_FEW_ROWS = 128  # up to here, one at a time is quicker than setting up a batch
+_FEW_ROWS = 160  # up to here, one at a time is quicker than setting up a batch
 _BYTES_AT_ONCE, _TERMS_AT_ONCE, _LEAST_ROWS = 4 << 20, 1 << 20, 4096
 _LEAST_REVIEWED, _ALWAYS_REVIEWED, _SAMPLE_ROWS = 20, 1000, 1000  # rows
 _REMEMBERED = 256  # fixes, and lists of columns
@@ -102,7 +102,7 @@ class InProcess:
         return found
 
     def _of_table(self, data: Any, fixed: dict[str, str], threads: int | None) -> Array | None:
-        if memory.is_pandas(data) and self._is_small(len(data)) and _holds_plain_numbers(data):
+        if memory.is_pandas(data) and self._is_small(len(data)) and _gives_plain_rows(data):
             places = self._places(tuple(map(str, data.columns.tolist())), *fixed)
             columns = data.to_numpy(object).T.tolist()
             return self._row_by_row({name: columns[at] for name, at in places.items()}, fixed)
@@ -116,8 +116,8 @@ class InProcess:
         table = pa.table(arrays)
 
         def margins(start: int, stop: int) -> Array:
-            pieces = table_terms(with_fixed(table[start:stop], fixed), self._recipe)
-            return self._weights.margins(self._weights.block_of(pieces))
+            pieces = stream_terms(with_fixed(table[start:stop], fixed), self._recipe)
+            return self._weights.margins_of_terms(pieces, stop - start)
 
         step = max(_BYTES_AT_ONCE * rows // (table.nbytes + 1), _LEAST_ROWS)
         found = _in_parts(margins, rows, step, threads)
@@ -177,9 +177,10 @@ def _sample(rows: int, most: int = _SAMPLE_ROWS) -> Array:
     return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
 
 
-def _holds_plain_numbers(frame: Any) -> bool:
-    """Then pandas can hand over its rows far sooner than its columns."""
-    return _PLAIN_DTYPES.issuperset(frame.dtypes.tolist())
+def _gives_plain_rows(frame: Any) -> bool:
+    """Whether pandas hands over its rows as they are, and sooner than its columns."""
+    others = set(frame.dtypes.tolist()) - _PLAIN_DTYPES
+    return not others or (len(frame) < _LEAST_REVIEWED and all(t.type is str for t in others))
 
 
 def _is_plain(kind: pa.DataType) -> bool:

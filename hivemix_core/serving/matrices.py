@@ -1,5 +1,7 @@
 """The margins of a NumPy or SciPy matrix. Its columns' names are looked up once, not row by row."""
 
+import functools
+import threading
 from typing import Any
 
 import numpy as np
@@ -22,16 +24,18 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 class MatrixScorer:
     def __init__(self, weights: IndexedWeights) -> None:
         self._weights = weights
-        self._by_column: Array = np.empty(0)  # a linear model's weights, or else ids
+        self._ids = self._table = np.empty(0)  # for each column; the latter for a linear model
+        self._widening = threading.Lock()
+        self._label_tables = functools.lru_cache(1)(self._label_table)
 
     def prepared(self, matrix: Any) -> Any:
         """As an array or CSR, with its columns looked up; or None if it is not for `margins`."""
         if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not all(matrix.shape):
             return None
-        if (width := matrix.shape[1]) > len(self._by_column):
+        if (width := matrix.shape[1]) > len(self._ids):
             if width > max(_WIDEST, 4 * self._weights.index.size):
                 return None
-            self._by_column = self._looked_up(width)
+            self._look_up(width)
         if isinstance(matrix, np.ndarray):
             return np.asarray(matrix)
         matrix = matrix.tocsr()
@@ -39,7 +43,7 @@ class MatrixScorer:
 
     def margins(self, matrix: Any, start: int, stop: int) -> Array | None:
         """Of some of its rows; or None if they hold a NaN, or a value past the limit."""
-        weights, by_column = self._weights, self._by_column
+        weights = self._weights
         if is_dense := isinstance(matrix, np.ndarray):
             values = matrix[start:stop]
         else:
@@ -48,23 +52,37 @@ class MatrixScorer:
             columns, values = _as_ids(matrix.indices[terms]), matrix.data[None, terms]
         values = np.ascontiguousarray(values, None if values.dtype in _FLOATS else np.float64)
         if weights.is_linear:
-            out, bias = np.empty(stop - start), weights.weights[0]
+            out, bias = np.empty(stop - start), weights.weights[:1]
             if is_dense:
-                return None if _weigh_dense(values, by_column, bias, out) else out
-            return None if _weigh_sparse(starts, columns, values, by_column, bias, out) else out
+                return None if _weigh_dense(values, self._table, bias, out) else out
+            return (
+                None if _weigh_sparse(starts, columns, values, self._table, bias[0], out) else out
+            )
+        if weights.labels and is_dense:
+            each = np.empty((stop - start, len(weights.labels)))
+            faults = _weigh_dense(values, *self._label_tables(values.shape[1]), each.ravel())
+            return None if faults else each
         if not np.abs(values).max(initial=0) <= LARGEST_VALUE:
             return None
         if is_dense:
             rows, width = values.shape
             starts, columns = np.arange(rows + 1) * width, np.tile(np.arange(width), rows)
-        ids = by_column.take(columns)
+        ids = self._ids.take(columns)
         return weights.margins(Block(starts - starts[0], ids, values.ravel().astype(np.float32)))
 
-    def _looked_up(self, width: int) -> Array:
+    def _look_up(self, width: int) -> None:
         parts = np.array_split(np.arange(width), width // _COLUMNS_AT_ONCE + 1)
         find = self._weights.index.find
         ids = np.concatenate([find(keys_of(pa.array(part).cast(TEXT))) for part in parts])
-        return self._weights.weights.take(ids) if self._weights.is_linear else ids
+        with self._widening:  # no thread may ever see a narrower one
+            if len(ids) > len(self._ids):
+                self._table = self._weights.weights.take(ids) if self._weights.is_linear else ids
+                self._ids = ids
+
+    def _label_table(self, width: int) -> tuple[Array, Array]:
+        """Each label's weights, one label after another; and their biases."""
+        table, biases = map(self._weights.label_weights, (self._ids[:width], np.zeros(1, int)))
+        return table.ravel(), biases.ravel()
 
 
 def _as_ids(indices: Array) -> Array:
@@ -72,15 +90,17 @@ def _as_ids(indices: Array) -> Array:
 
 
 @kernel
-def _weigh_dense(values: Reals, weights: Doubles, bias: float, out: OutDoubles) -> int:
+def _weigh_dense(values: Reals, weights: Doubles, biases: Doubles, out: OutDoubles) -> int:
     """Returns the number of faults. Values are rounded to float32, as in every block."""
-    faults = 0
-    for row in range(len(out)):
-        margin = bias
-        for column in range(uint64(values.shape[1])):
+    faults, width, models = 0, uint64(values.shape[1]), uint64(len(biases))
+    for row in range(uint64(len(values))):
+        for column in range(width):
             faults += not abs(values[row, column]) <= LARGEST_VALUE
-            margin += weights[column] * float32(values[row, column])
-        out[row] = margin
+        for k in range(models):
+            margin = biases[k]
+            for column in range(width):
+                margin += weights[k * width + column] * float32(values[row, column])
+            out[row * models + k] = margin
     return faults
 
 

@@ -63,7 +63,7 @@ def cell_reader(column: Column, hashing: int | None) -> Reader:
         # Equal cells of other types may be spelled apart, as 0.0 and -0.0 are.
         if cell is None or kind is bool or kind is int or (kind is str and len(cell) < 100):
             return remembered(cell)
-        if kind is float and math.isnan(cell):
+        if (kind is float and math.isnan(cell)) or kind.__name__ in ("NAType", "NaTType"):
             return remembered(None)
         return reader(_PYTHON_TYPES[kind](cell)) if kind in _PYTHON_TYPES else executed(cell)
 
