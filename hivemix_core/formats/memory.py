@@ -9,7 +9,10 @@ import pyarrow as pa
 
 from hivemix_core.errors import HivemixError
 from hivemix_core.formats.source import Mapper, Needs, Reader, Source
+from hivemix_core.jit import Array, Doubles, OutDoubles, OutIds, OutOffsets, kernel
 from hivemix_core.layouts import FEATURES, LINE, Layout
+
+_CELLS_AT_ONCE = 1 << 22
 
 
 class Lines(NamedTuple):
@@ -120,11 +123,37 @@ def column_of_cell(name: str, cell: Any) -> pa.Array:
     return to_arrow(name, [cell])
 
 
-def _matrix_rows(matrix: Any) -> pa.Array:
-    from scipy import sparse
-
+def _matrix_rows(matrix: Any) -> pa.ChunkedArray:
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise HivemixError("a matrix must have two dimensions and hold numbers.")
-    rows = sparse.csr_array(matrix, dtype=np.float64)
-    pairs = pa.StructArray.from_arrays([rows.indices, rows.data], ["index", "value"])
-    return pa.LargeListArray.from_arrays(rows.indptr.astype(np.int64), pairs)
+    if isinstance(matrix, np.ndarray):
+        parts = np.array_split(np.asarray(matrix), matrix.size // _CELLS_AT_ONCE + 1)
+        return pa.chunked_array(map(_dense_rows, parts))
+    rows = matrix.tocsr()
+    return pa.chunked_array([_lists(rows.indptr, rows.indices, np.asarray(rows.data, float))])
+
+
+def _dense_rows(matrix: Array) -> pa.Array:
+    """Without the zeros. SciPy takes ten times as long to drop them."""
+    cells = np.ascontiguousarray(matrix, float).ravel()
+    starts, room = np.zeros(len(matrix) + 1, np.int64), np.count_nonzero(matrix) + 1
+    columns, values = np.empty(room, np.uint32), np.empty(room)
+    _drop_zeros(cells, matrix.shape[1], starts, columns, values)
+    return _lists(starts, columns[: starts[-1]], values[: starts[-1]])
+
+
+def _lists(starts: Array, columns: Array, values: Array) -> pa.Array:
+    pairs = pa.StructArray.from_arrays([columns, values], ["index", "value"])
+    return pa.LargeListArray.from_arrays(starts.astype(np.int64), pairs)
+
+
+@kernel
+def _drop_zeros(
+    cells: Doubles, width: int, starts: OutOffsets, columns: OutIds, values: OutDoubles
+) -> None:
+    count = np.uint64(0)
+    for row in range(len(starts) - 1):
+        for column, value in enumerate(cells[row * width : (row + 1) * width]):
+            columns[count], values[count] = column, value
+            count += np.uint64(value != 0)
+        starts[row + 1] = count
