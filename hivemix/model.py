@@ -51,8 +51,6 @@ class Model:
     `(label, feature, weight)`.
     """
 
-    _is_a_relation = True
-
     def __init__(self, weights: Weights, settings: dict[str, Any]) -> None:
         self.settings = settings
         self._table = None if isinstance(weights, pa.Table) else weights
@@ -143,7 +141,7 @@ class Model:
 
         The first call indexes the weights, and later ones take microseconds, on any thread.
         """
-        margins = self._in_process.margins_of_row(row, fix) if self._is_a_relation else None
+        margins = self._margins_of_row(row, fix)
         if margins is None:
             margins = self.margins(batch_of(row), fix=fix, engine="local")[0]
         return self._outcome.prediction(margins)
@@ -268,9 +266,12 @@ class Model:
     def _fixed(self, fix: Fixes) -> dict[str, str]:
         return arguments.fixes_for(self.settings, fix)
 
+    def _margins_of_row(self, row: Any, fix: Fixes) -> Any:
+        return self._in_process.margins_of_row(row, fix)
+
     def _margins_in_process(self, data: Any, fix: Fixes, threads: int | None) -> Array | None:
         """None if it takes an engine, as a matrix with a NaN does."""
-        is_at_hand = self._is_a_relation and not self._table and is_in_memory(data)
+        is_at_hand = not self._table and is_in_memory(data)
         return self._in_process.margins(data, fix, threads) if is_at_hand else None
 
     @functools.cached_property

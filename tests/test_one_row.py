@@ -197,12 +197,17 @@ def test_a_bad_cell_of_a_batch_is_placed(model):
 @pytest.mark.parametrize("name", [*(f"{n}.parquet" for n in RELATIONS), "blend.safetensors"])
 def test_every_kind_of_model(name):
     model = hivemix.load(STORED / name)
-    rows = ROWS if name.endswith("parquet") else ROWS[:3]
-    expected = model.predict(rows, engine="local")
-    found = [model.predict_one(row) for row in rows.to_dict("records")]
+    expected = model.predict(ROWS, engine="local")
+    found = [model.predict_one(row) for row in ROWS.to_dict("records")]
     assert type(found[0]) is (np.ndarray if model.labels else float)
-    for each in (found, model.predict(rows), model.predict(rows)):  # the first batch is reviewed
+    for each in (found, model.predict(ROWS), model.predict(ROWS)):  # the first batch is reviewed
         assert_same(each, expected)
+
+
+def test_a_blend_takes_a_fix():
+    blend, row = hivemix.load(STORED / "blend.safetensors"), ROWS.iloc[0].to_dict()
+    found = blend.predict_one(row, fix={"shop": "c"})
+    assert_same(found, blend.predict_one(row | {"shop": "c"}))
 
 
 def test_a_frame_of_numbers_keeps_every_digit():

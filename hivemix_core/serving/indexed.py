@@ -37,7 +37,8 @@ class IndexedWeights:
         self.index.add(bias_key())
         ids, modelids = self._numbered(relation)
         weights, features = relation["weight"].to_numpy(), self.index.size + 1
-        self.weights, self._factors = NO_DOUBLES, None
+        self.weights: Array = NO_DOUBLES
+        self._factors: Array | None = None
         if has_lists:
             self._lists = members.lists_of(ids, modelids, weights, features, self._models)
             return
