@@ -206,8 +206,8 @@ def test_every_kind_of_model(name):
 
 def test_a_blend_takes_a_fix():
     blend, row = hivemix.load(STORED / "blend.safetensors"), ROWS.iloc[0].to_dict()
-    found = blend.predict_one(row, fix={"shop": "c"})
-    assert_same(found, blend.predict_one(row | {"shop": "c"}))
+    found = blend.predict_one(row, fix={"shop": "a"})
+    assert_same(found, blend.predict_one(row | {"shop": "a"}))
 
 
 def test_a_frame_of_numbers_keeps_every_digit():
