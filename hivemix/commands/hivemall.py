@@ -7,13 +7,7 @@ from typing import Annotated
 import typer
 
 import hivemix
-from hivemix.commands.options import (
-    Json,
-    ModelName,
-    Overwrite,
-    also_taking,
-    an_engine,
-)
+from hivemix.commands.options import Json, ModelName, Overwrite, also_taking, an_engine
 from hivemix.commands.running import opened_engine, opened_model, show
 
 

@@ -4,13 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hivemix.commands.options import (
-    Json,
-    ModelName,
-    Overwrite,
-    also_taking,
-    an_engine,
-)
+from hivemix.commands.options import Json, ModelName, Overwrite, also_taking, an_engine
 from hivemix.commands.running import opened_model, show
 
 
