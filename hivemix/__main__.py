@@ -54,6 +54,8 @@ def _run() -> int:
     try:
         app(prog_name="hivemix")
     except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # which typer turns into status 1
+            raise stop.__context__ from None
         return int(stop.code or 0)
     return 0
 

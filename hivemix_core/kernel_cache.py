@@ -4,6 +4,7 @@ A kernel is looked for among the portable builds of a packed environment, then i
 builds for this very CPU. One that must be compiled goes to the first cache folder that takes it.
 """
 
+import functools
 import hashlib
 import os
 import pickle
@@ -55,6 +56,7 @@ class KernelCache:
         for path in (PORTABLE_FOLDER / portable, *(folder / tuned for folder in _cache_folders())):
             with suppress(OSError, EOFError, pickle.UnpicklingError):
                 return CompileResult._rebuild(context, *pickle.loads(path.read_bytes()))
+        _explain_the_wait()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -73,6 +75,12 @@ class KernelCache:
         settings = (bool(numba.config.BOUNDSCHECK), triple, features)
         key = repr((self.sources_checksum, [kind.name for kind in signature], versions, settings))
         return f"{self.name}.{cpu}.{hashlib.sha256(key.encode()).hexdigest()[:16]}.kernel"
+
+
+@functools.cache
+def _explain_the_wait() -> None:
+    if os.isatty(2):  # where someone is waiting; progress bars put a proxy in sys.stderr
+        print("hivemix: compiling for this machine. Later runs skip this.", file=sys.stderr)
 
 
 def _cache_folders() -> list[Path]:
