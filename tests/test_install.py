@@ -1,20 +1,21 @@
-"""Installed outside the checkout, the main job runs."""
+"""Installed from a wheel, with no extra, hivemix does what a new user reads first."""
 
-import json
 import os
+import pty
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-from examples.click_log import write_log
+import duckdb
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
 
-ROOT = Path(__file__).parents[1]
+from tests.manual import ROOT, Page, follow
 
 
 def run(*command, cwd):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -24,9 +25,10 @@ def installed_files(folder):
     return {line for line in record.read_text().splitlines() if ".dist-info" not in line}
 
 
-def test_a_fresh_environment_runs_the_main_job(tmp_path):
+def test_a_fresh_environment_follows_the_readme_and_the_tutorial(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     source, programs = tmp_path / "source", tmp_path / "env" / "bin"
-    leftovers = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__")
+    leftovers = shutil.ignore_patterns(".*", "build", "demo", "dist", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, source, ignore=leftovers)
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for command in ("init", "add --all", "commit --no-gpg-sign --message test"):
@@ -40,13 +42,35 @@ def test_a_fresh_environment_runs_the_main_job(tmp_path):
     assert installed_files(tmp_path) == from_the_wheel
     shutil.rmtree(source)
 
-    write_log(tmp_path, 40_000, 1, "csv")
-    run(programs / "hivemix", "train", "train.csv", "--label", "click", "--out", "m", cwd=tmp_path)
-    result = json.loads(
-        run(programs / "hivemix", "evaluate", "m", "test.csv", "--json", cwd=tmp_path)
-    )
-    assert result["logloss"] < result["constant_logloss"]
-    assert "LEFT JOIN" in run(programs / "hivemix", "sql", "m", "--table", "t", cwd=tmp_path)
+    readme = Page.at("README.md")
+    _install, (_, first_run), *_ = readme.blocks("sh")
+    for name, page in {
+        "readme": Page(readme.path, f"```sh\n{first_run}```"),
+        "laptop": Page.at("docs/tutorial-laptop.md").without("Set up"),
+    }.items():
+        (tmp_path / name).mkdir()
+        follow(page, tmp_path / name, programs)
+        predicted = pd.read_csv(tmp_path / name / "demo/predictions.csv").prediction
+        assert roc_auc_score(pd.read_csv(tmp_path / name / "demo/test.csv").click, predicted) > 0.64
+
+    demo = tmp_path / "laptop/demo"
+    query = run(programs / "hivemix", "sql", demo / "model.parquet", "--table", "t", cwd=demo)
+    with duckdb.connect() as database:
+        database.read_csv(demo / "test.csv").create("t")
+        scored = database.sql(query).df().prediction
+    assert sorted(scored) == pytest.approx(sorted(predicted), abs=1e-6)
     assert list(tmp_path.glob("env/lib/*/site-packages/hive_udfs/ipm_epoch.hql"))
     assert list(tmp_path.glob("env/lib/*/site-packages/pig_scripts/ipm_epoch.pig"))
     shutil.rmtree(tmp_path / "env")  # half a gigabyte, which pytest would keep
+
+
+def test_a_terminal_is_told_of_compiling_and_only_the_first_time(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    reader, terminal = pty.openpty()
+    program = "import sys, hivemix; hivemix.mhash('a'); print('done', file=sys.stderr)"
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", program], stderr=terminal, check=True)
+    os.close(terminal)
+    with os.fdopen(reader) as screen:
+        assert "compiling" in screen.readline()
+        assert [screen.readline(), screen.readline()] == ["done\n", "done\n"]

@@ -1,4 +1,4 @@
-"""`hivemix doctor`, and workers that have no hivemix until one is shipped to them."""
+"""`hivemix doctor`. Hive's tutorial runs it with a shipped environment."""
 
 import subprocess
 import sys
@@ -45,14 +45,6 @@ def test_a_worker_with_a_release_that_has_no_doctor_is_named(bare_python, tmp_pa
         engine.python = ["env", f"PYTHONPATH={tmp_path}", bare_python]
         with pytest.raises(HivemixError, match=r"a worker has hivemix 0\.2\.0.*Install hivemix"):
             list(examine(engine))
-
-
-def test_a_shipped_environment_runs_and_compiles_nothing(hive_url, shipping):
-    with open_engine(hive_url, conf=shipping) as engine:
-        findings = dict(examine(engine))
-    assert sys.prefix not in findings["worker"]
-    assert "hivemix-env.tar.gz/" in findings["worker"]
-    assert findings["kernels"] == "loaded, not compiled"
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,15 @@ def test_files_are_read_and_written_by_the_tasks(hadoop, logs, tmp_path, monkeyp
     assert pd.concat(parts, ignore_index=True).equals(pd.read_csv(tmp_path / "local.csv"))
 
 
+def test_a_descent_that_begins_in_the_client_stays_there(hadoop, log, monkeypatch):
+    """Though its history soon outgrows what a stage may fetch."""
+    jobs, run = [], hadoop.run_remotely
+    monkeypatch.setattr(hadoop, "client_bytes", 300_000)
+    monkeypatch.setattr(hadoop, "run_remotely", lambda *job: jobs.append(job[0]) or run(*job))
+    hivemix.train(log, "y", engine=hadoop, shards=1)
+    assert jobs == ["pack"]
+
+
 def test_a_bad_value_names_its_url_and_line(hadoop, tmp_path):
     (tmp_path / "logs").mkdir()
     write_lines(tmp_path / "logs" / "a.csv", ["x,y", "a,1", "b,0"])
@@ -104,10 +113,8 @@ def test_an_input_is_spared_however_it_is_spelled(hadoop, tmp_path):
             hivemix.train(data, "y", out=out, engine=hadoop)
 
 
-@pytest.mark.parametrize("name", ["hadoop-yarn", "pig-yarn"])
-def test_real_data_in_hdfs_on_yarn_with_a_shipped_environment(
-    shipping, public_data, tmp_path, name
-):
+def test_real_data_in_hdfs_on_yarn_with_a_shipped_environment(shipping, public_data, tmp_path):
+    """Pig does the same in its tutorial."""
     home, path = f"hdfs:///tmp/{fresh_name()}", public_data / "a9a" / "train.libsvm.gz"
     lines = gzip.decompress(path.read_bytes()).decode().splitlines()
     (tmp_path / "rows").mkdir()
@@ -115,9 +122,7 @@ def test_real_data_in_hdfs_on_yarn_with_a_shipped_environment(
     write_lines(tmp_path / "rows" / "part {1}", lines[9000:])
     hdfs("-put", tmp_path, home)
     options = {"shards": 2, "epochs": 12}
-    with open_engine(
-        name.removesuffix("-yarn"), conf={"hivemix.workDir": home, **shipping}
-    ) as engine:
+    with open_engine("hadoop", conf={"hivemix.workDir": home, **shipping}) as engine:
         hivemix.train(f"{home}/rows", out=f"{home}/model.parquet", engine=engine, **options)
         model = hivemix.load(f"{home}/model.parquet", engine=engine)
     assert_same(model.predict(path), hivemix.train(path, **options).predict(path))

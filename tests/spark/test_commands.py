@@ -1,4 +1,4 @@
-"""The commands start Spark by themselves, and their tables outlast them."""
+"""The commands start Spark by themselves. Its tutorial shows that their tables outlast them."""
 
 import json
 import os
@@ -7,10 +7,8 @@ import subprocess
 import sys
 import time
 
-import duckdb
 import pytest
 
-import hivemix
 from tests.samples import base_rows, write_csv
 from tests.test_cli import heed_ctrl_c
 
@@ -39,21 +37,10 @@ def run(java, tmp_path):
     return run
 
 
-def test_a_model_table_serves_later_commands(run, tmp_path):
-    said, log = run("train d.csv --label y --method ipm --epochs 1 --out model --json")
+def test_files_alone_leave_no_metastore(run, tmp_path):
+    said, log = run("train d.csv --label y --epochs 1 --out m.parquet --json")
     assert json.loads(said)["rows"] == 400
     assert [line.partition(",")[0] for line in log] == ["epoch 1"]
-    assert run("copy model --out m.parquet")[1] == []
-    expected = hivemix.load(tmp_path / "m.parquet").predict(tmp_path / "d.csv")[0]
-    query = [sys.executable, "-m", "hivemix", "sql", "m.parquet", "--table", "t"]
-    database = duckdb.connect()
-    database.execute(f"CREATE TABLE t AS SELECT '{base_rows()[0][0]}' AS site")
-    (row,) = database.execute(subprocess.check_output(query, cwd=tmp_path, text=True)).fetchall()
-    assert row[1] == pytest.approx(expected, abs=1e-6)
-
-
-def test_files_alone_leave_no_metastore(run, tmp_path):
-    run("train d.csv --label y --out m.parquet")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["d.csv", "m.parquet"]
 
 
