@@ -70,26 +70,23 @@ def members(kind):
     return [name for name, _ in inspect.getmembers(kind) if not name.startswith("_")]
 
 
+def extras():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    return sorted(project["optional-dependencies"].keys() - {"dev", "bench", "browser"})
+
+
 @pytest.mark.parametrize(
-    ("page", "names"),
+    ("pages", "names"),
     [
-        ("python", [name for name in hivemix.__all__ if name != "__version__"]),
+        ("python stacking", [name for name in hivemix.__all__ if name != "__version__"]),
         ("python", members(hivemix.Model)),
         ("stacking", members(hivemix.Stacker)),
-        (
-            "install",
-            [
-                *tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
-                    "optional-dependencies"
-                ].keys()
-                - {"dev", "bench", "browser"}
-            ],
-        ),
+        ("install", extras()),
     ],
     ids=["package", "Model", "Stacker", "extras"],
 )
-def test_the_reference_has_every_public_name(page, names):
-    text = Page.at(f"docs/{page}.md").text
+def test_the_reference_has_every_public_name(pages, names):
+    text = " ".join(Page.at(f"docs/{page}.md").text for page in pages.split())
     assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
 
 
