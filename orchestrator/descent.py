@@ -67,7 +67,7 @@ class Descent:
         self.promises = np.vstack([self.promises[1:], self.length * self._solve()[-1] / 2])
 
     def next_step(self) -> dict[str, Any]:
-        """The parameters of the `step` stage."""
+        """The parameters of the `descend` stage."""
         gamma, alphas, of_steps, _ = self._solve()
         return {
             "accepted": self.accepted.tolist(),

@@ -12,8 +12,10 @@ _RATIO = 5.0
 _FIRST_CANDIDATES = (0.8, 4.0, 20.0, 100.0)  # for values near 1 and weights near 1
 _MOST_SHIFTS = 4
 _WORTH_A_SHIFT = 1e-4  # an edge's gain over its neighbour, as a share of a constant's loss
+_DOUBT_OF_A_GAP, _COARSEST = 0.1, 5e-3
+_USUAL_ROW = 30  # terms
 _ENOUGH_HELD_OUT = 5000  # events of the rarer class
-_MOST_WEIGHTS = 3_000_000  # over all folds and candidates
+_MOST_WEIGHTS, _MOST_TERMS = 3_000_000, 40_000_000  # over all folds and candidates
 
 
 @dataclass
@@ -37,9 +39,17 @@ class Search:
     def best(self) -> int:
         return int(self.scores().argmin())
 
-    def contenders(self) -> Array:
-        """The models that must converge before the scores can be trusted."""
-        return np.tile(np.abs(np.arange(len(self.candidates)) - self.best()) <= 1, self.folds)
+    def tolerances(self, finest: float) -> Array:
+        """The share of its objective that each model may lack, and the choice still be right.
+
+        Only the best and its neighbours matter, and the less so the further apart they score.
+        """
+        scores, best = self.scores(), self.best()
+        near = np.abs(np.arange(len(scores)) - best) == 1
+        gaps = (scores - scores[best]) / (self.constant_logloss or 1)
+        shares = np.where(near, (_DOUBT_OF_A_GAP * gaps).clip(finest, _COARSEST), 1)
+        shares[best] = shares.min() if near.any() else finest
+        return np.tile(shares, self.folds)
 
     def shift(self) -> list[list[float]] | None:
         """If an edge wins, move the range past it. Returns the new models as blends of the old."""
@@ -84,6 +94,11 @@ def unit(typical_value: float, typical_weight: float) -> float:
     return min(typical_value, 1) ** 2 * typical_weight
 
 
+def for_long_rows(terms: float) -> float:
+    """A margin's variance grows with the terms of its row, and the penalty must offset that."""
+    return _RATIO ** math.floor(math.log(max(terms / _USUAL_ROW, 1), _RATIO))
+
+
 def unsearched(scale: float) -> float:
     return rounded(10 * scale)
 
@@ -92,9 +107,10 @@ def first_candidates(scale: float) -> list[float]:
     return [scale * l2 for l2 in _FIRST_CANDIDATES]
 
 
-def choose_folds(rarer_events: float, weights_per_fold: int) -> int:
+def choose_folds(rarer_events: float, weights_per_fold: int, terms_per_fold: int) -> int:
     wanted = math.ceil(FOLDS * _ENOUGH_HELD_OUT / rarer_events)
-    return max(min(FOLDS, wanted, _MOST_WEIGHTS // weights_per_fold), 1)
+    affordable = min(_MOST_WEIGHTS // weights_per_fold, _MOST_TERMS // (terms_per_fold + 1))
+    return max(min(FOLDS, wanted, affordable), 1)
 
 
 def rounded(l2: float) -> float:

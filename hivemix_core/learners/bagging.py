@@ -32,7 +32,7 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Bagging:
-    """One epoch is an SGD pass. More are Newton steps, towards the sample's exact optimum."""
+    """One epoch is an SGD pass. The rest are Newton steps, towards the sample's exact optimum."""
 
     seed: int
     bags: int
@@ -65,8 +65,11 @@ class Bagging:
         for side, masses in enumerate(outcomes[:2]):
             rows = np.flatnonzero(masses)
             events = np.rint(masses[rows] / self.typical_weight).clip(1, 1e15).astype(np.int64)
-            counts, unit = random.multinomial(events, _CHANCES), masses[rows] / events
-            drawn[side, rows], left_out[side, rows] = counts @ _TIMES * unit, counts[:, 0] * unit
+            times = np.searchsorted(np.cumsum(_CHANCES)[:-1], random.random(len(rows)))
+            missed, unit = (times == 0).astype(np.int64), masses[rows] / events
+            counts = random.multinomial(events[several := events > 1], _CHANCES)
+            times[several], missed[several] = counts @ _TIMES, counts[:, 0]
+            drawn[side, rows], left_out[side, rows] = times * unit, missed * unit
         return Masses(*drawn), Masses(*left_out)
 
     def _fit(
@@ -77,15 +80,13 @@ class Bagging:
         weights, mass, scale = np.zeros(size), np.zeros(size), NO_DOUBLES
         weights[0] = math.log(positives / negatives)
         epochs, converged = 1, self.epochs > 1
-        if not all(totals):  # from one class, only a bias can be learned
-            pass
-        elif self.epochs == 1:
+        if all(totals):  # from one class, only a bias can be learned
             sgd = {"rate": self.rate, "l2": self.l2, "typical_weight": self.typical_weight}
             update, _ = sgd_epoch(modelid, block, Outcomes(*masses), weights, self.seed, 1, **sgd)
             weights, mass, scale = weights + update.change, update.mass, update.scale
-        else:
-            newton = Newton(block, masses, weights, self.l2)
-            epochs = newton.fit(self.epochs)
+        if all(totals) and self.epochs > 1:
+            newton, scale = Newton(block, masses, weights, self.l2), NO_DOUBLES
+            epochs += newton.fit(self.epochs - 1)
             # The penalty is to these curvatures what SGD's prior is to its masses.
             mass = newton.curvatures() * PRIOR / max(self.l2, 1e-9 * self.typical_weight)
             weights, converged = newton.weights, newton.converged

@@ -1,7 +1,10 @@
 """A logistic regression that is fitted within one task, by Newton's method as in LIBLINEAR.
 
-Each step is solved by conjugate gradients, so the Hessian is never formed.
+Each step is solved by conjugate gradients, so the Hessian is never formed. As in the owners' L-BFGS,
+they are preconditioned as if every feature had its mean taken off.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,9 +12,11 @@ from hivemix_core.features.block import Block
 from hivemix_core.jit import Array
 from hivemix_core.learners import passes
 from hivemix_core.learners.passes import Masses
+from hivemix_core.learners.vectors import centred
 
-_TOLERANCE = 1e-7  # the share of the objective that the last step may gain
-_LEFT_UNSOLVED = 0.01  # of a step's squared residual
+# By the block's terms: the share of the objective that the last step may gain, and the share of a
+# step's squared residual that is left unsolved. Passes over few terms are cheap enough to be exact.
+_TERMS, _TOLERANCES, _LEFT_UNSOLVED = np.log([(1e5, 2e6), (1e-7, 3e-3), (0.01, 0.1)])
 _MOST_PRODUCTS, _MOST_HALVINGS = 200, 30
 
 
@@ -25,6 +30,10 @@ class Newton:
         self._penalties = np.full(len(weights), l2)
         self._penalties[0] = 0
         self._margins = self._times(weights)
+        self._tolerance, self._unsolved = (
+            np.exp(np.interp(np.log1p(len(block.ids)), _TERMS, shares))
+            for shares in (_TOLERANCES, _LEFT_UNSOLVED)
+        )
         # With no penalty the objective can near zero, and stop being the yardstick.
         self._floor = min(float(side.sum()) for side in masses) / 100
 
@@ -43,7 +52,7 @@ class Newton:
         gradient = self._summed(slopes) + self._penalties * self.weights
         direction = self._solve(curvatures, -gradient)
         change, gain = self._times(direction), -_dot(gradient, direction)
-        self.converged = gain <= _TOLERANCE * max(objective, self._floor)
+        self.converged = gain <= self._tolerance * max(objective, self._floor)
         for length in 0.5 ** np.arange(_MOST_HALVINGS):
             weights, margins = self.weights + length * direction, self._margins + length * change
             if self._objective(weights, margins.copy()) <= objective - length * gain / 100:
@@ -57,9 +66,8 @@ class Newton:
         return self._summed(of_rows, square=True)
 
     def _solve(self, curvatures: Array, residual: Array) -> Array:
-        diagonal = self._summed(curvatures, square=True) + self._penalties
-        scale = np.divide(1, diagonal, np.zeros_like(diagonal), where=diagonal > 1e-300)
-        solution, direction = np.zeros_like(residual), scale * residual
+        precondition = self._preconditioner(curvatures)
+        solution, direction = np.zeros_like(residual), precondition(residual)
         first = size = _dot(residual, direction)
         for _ in range(_MOST_PRODUCTS):
             bent = self._summed(curvatures * self._times(direction)) + self._penalties * direction
@@ -67,12 +75,24 @@ class Newton:
                 break
             solution += size / bend * direction
             residual -= size / bend * bent
-            scaled = scale * residual
+            scaled = precondition(residual)
             before, size = size, _dot(residual, scaled)
-            if size <= _LEFT_UNSOLVED * first:
+            if size <= self._unsolved * first:
                 break
             direction = scaled + size / before * direction
         return solution
+
+    def _preconditioner(self, curvatures: Array) -> Callable[[Array], Array]:
+        first = self._summed(curvatures)
+        second = self._summed(curvatures, square=True) if len(self._block.values) else first
+        means, scale = centred(first, second, max(first[0], 1e-300), self._penalties, 1, crowding=1)
+
+        def precondition(residual: Array) -> Array:
+            scaled = scale * (residual - residual[0] * means)
+            scaled[0] -= _dot(means, scaled)
+            return scaled
+
+        return precondition
 
     def _objective(self, weights: Array, margins: Array) -> float:
         """The margins become the loss's slopes."""

@@ -97,8 +97,8 @@ def sgd_pass(
     if len(values) and max(values.max(), -values.min()) > 1:
         # A step's effect on the margin grows with the value, so large values are scaled down.
         scale = np.ones(len(start), np.float32)
-        np.maximum.at(scale, block.ids, np.abs(values))
-        values, scale = values / scale[block.ids], scale.astype(np.float64)
+        _scale_down(block.ids, block.values, scale, values := np.empty_like(values))
+        scale = scale.astype(np.float64)
     unit = scale if len(scale) else 1
     if l2:
         decay = l2 / typical_weight / unit**2 / np.bincount(block.ids, minlength=len(start)).clip(1)
@@ -108,6 +108,15 @@ def sgd_pass(
     rows = (block.starts, block.ids, values, positives, negatives)
     loss = _adagrad(*rows, order, 1 / typical_weight, rate, squared, decay, state.ravel())
     return Update((state[:, 0] - initial) / unit, state[:, 1] * unit**2, scale), loss
+
+
+@kernel
+def _scale_down(ids: Ids, values: Floats, largest: OutFloats, scaled: OutFloats) -> None:
+    for j in range(len(ids)):
+        if abs(values[j]) > largest[ids[j]]:
+            largest[ids[j]] = abs(values[j])
+    for j in range(len(ids)):
+        scaled[j] = values[j] / largest[ids[j]]
 
 
 @helper

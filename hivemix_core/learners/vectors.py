@@ -4,6 +4,7 @@ They are kernels because NumPy would add float32 products in float32, and start 
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,21 @@ def add_multiples(total: Array, terms: Iterable[tuple[Iterable[float], Array]]) 
     for factors, matrix in terms:
         _add_multiple(np.array(factors, np.float64), matrix, total)
     return total
+
+
+def centred(
+    first: Array, second: Array, total: Any, penalties: Array, biases: int, crowding: float
+) -> tuple[Array, Array]:
+    """From the curvature's moments: the features' means, and the inverse of the Hessian's diagonal
+    once those are taken off. `crowding` allows for the features of a row moving together.
+    """
+    means = first / total
+    means[..., :biases] = 0
+    with np.errstate(over="ignore", invalid="ignore"):  # which a report then reveals
+        variance = np.maximum(second - means * first, 1e-5 * second)  # below that is rounding
+        curvature = crowding * variance + penalties
+    curvature[..., :biases] = total
+    return means, 1 / curvature.clip(1e-30)
 
 
 @kernel

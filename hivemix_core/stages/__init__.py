@@ -19,7 +19,7 @@ _MODULES = {
     "relational": ["examples"],
     "ownership": ["bequeath", "count_words", "own", "prune"],
     "mixing": ["learn", "bag", "mix", "export_members"],
-    "owner": ["spread", "step", "sum_up", "meet", "export"],
+    "owner": ["spread", "descend", "sum_up", "meet", "export"],
     "gradient": ["hold_out", "gradient", "judge", "tally_margins"],
     "labels": ["name_labels", "label_gradient", "tally_labels"],
     "identified_rows": ["pack_identified"],

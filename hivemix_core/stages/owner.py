@@ -19,7 +19,7 @@ from hivemix_core.features.keys import KeyIndex, keys_of
 from hivemix_core.features.terms import TEXT
 from hivemix_core.jit import Array
 from hivemix_core.learners import orthants
-from hivemix_core.learners.vectors import add_at, add_multiples, dots, pick
+from hivemix_core.learners.vectors import add_at, add_multiples, centred, dots, pick
 from hivemix_core.records import Inputs, Payload, Record, only, report
 from hivemix_core.stages.routes import Routes, paired, read_routes, routes_record
 
@@ -50,7 +50,7 @@ def spread(
     yield from _try(owner, inputs, share, weights, offset=np.zeros((len(weights), 1)))
 
 
-def step(
+def descend(
     owner: int,
     inputs: Inputs,
     *,
@@ -201,13 +201,7 @@ def _frame(
         ]
         second = _add_messages(routes, messages, "second_moment", np.zeros_like(weights))
     total = _of_bias(messages, "first_moment").clip(1e-30).astype(weights.dtype)[:, None]
-    means = first / total
-    means[:, :biases] = 0
-    with np.errstate(over="ignore", invalid="ignore"):  # which the report then reveals
-        variance = np.maximum(second - means * first, 1e-5 * second)  # below that is rounding
-        curvature = crowding * variance + penalties
-    curvature[:, :biases] = total
-    scale = 1 / curvature.clip(1e-30)
+    means, scale = centred(first, second, total, penalties, biases, crowding)
     return {"means": means, "scale": scale, "first_offset": dots(means, weights)}
 
 

@@ -44,6 +44,7 @@ def plan(work: Workspace, state: State) -> None:
     tiny = events < _TINY_EVENTS or rarer < _TINY_RARER_EVENTS
     scale = l2_search.unit(packed.typical_value, state.sgd["typical_weight"])
     scale *= _SQUARED_CURVATURE if options.regression else float(_tangent(state).curvature[0])
+    scale *= l2_search.for_long_rows(packed.terms / packed.rows)
     hurried = (options.epochs or _MOST_EPOCHS) < _EPOCHS_FOR_A_SEARCH
     candidates = []
     if options.l2 is not None:
@@ -87,7 +88,7 @@ def epoch(work: Workspace, state: State) -> None:
         state.record("search", search.scores().min())
         out_of_time = len(state.history) > budget // 2
         tolerance = _LABEL_SEARCH_TOLERANCE if state.labels else _SEARCH_TOLERANCE
-        if out_of_time or _converged(state, tolerance)[search.contenders()].all():
+        if out_of_time or _converged(state, search.tolerances(tolerance)).all():
             _end_round(work, state, search, out_of_time)
         return
     state.losses = np.where(descent.accepted, loss, state.losses or loss).tolist()
@@ -132,7 +133,7 @@ def fit_folds(work: Workspace, state: State, folds: int, fitted: int) -> Iterato
 
 def _search_folds(state: State, rarer_events: float, candidates: int) -> int:
     packed, rows = state.packed, state.width * candidates
-    folds = l2_search.choose_folds(rarer_events, packed.features * rows)
+    folds = l2_search.choose_folds(rarer_events, packed.features * rows, packed.terms * candidates)
     if not state.labels:
         return folds
     if state.options.needs_calibration:  # a rare label's calibration needs every row
@@ -178,7 +179,7 @@ def _descend(work: Workspace, state: State) -> tuple[Array, Array]:
     else:
         assert state.descent
         work.run(
-            "step", reads=[*_OWNER_STATE, "frame", "pairs"], l1=l1, **state.descent.next_step()
+            "descend", reads=[*_OWNER_STATE, "frame", "pairs"], l1=l1, **state.descent.next_step()
         )
 
     how: dict[str, Any] = {"learner": options.learner}
@@ -258,7 +259,7 @@ def _blended(state: State, blend: list[list[float]]) -> dict[str, Any]:
     return {"blend": blend, "bias": bias.ravel().tolist(), "labels": state.width}
 
 
-def _converged(state: State, tolerance: float) -> Array:
+def _converged(state: State, tolerance: float | Array) -> Array:
     """For each model. On separable data the objective nears zero, and stops being the yardstick."""
     packed, descent = state.packed, state.descent
     assert descent

@@ -123,7 +123,7 @@ def describe(work: Workspace, setup: Setup) -> Iterator[str]:
         steps = [first[0], "name_labels", *first[1:-1], "spread, gradient, sum_up"]
         yield f"--   epoch 1: {', '.join(steps)} ({setup.owners:,} owners)"
     if options.epochs != 1 and options.method != "bagging":
-        later = "spread, learn, mix" if options.method == "ipm" else "step, gradient, sum_up"
+        later = "spread, learn, mix" if options.method == "ipm" else "descend, gradient, sum_up"
         yield f"--   each later epoch: {later}{', judge' * options.validation}"
     if mix == "mix":
         yield "--   last: export"
