@@ -12,7 +12,7 @@ _RATIO = 5.0
 _FIRST_CANDIDATES = (0.8, 4.0, 20.0, 100.0)  # for values near 1 and weights near 1
 _MOST_SHIFTS = 4
 _WORTH_A_SHIFT = 1e-4  # an edge's gain over its neighbour, as a share of a constant's loss
-_DOUBT_OF_A_GAP, _COARSEST = 0.1, 5e-3
+_DOUBT_OF_A_GAP, _COARSEST = 0.3, 1e-2
 _USUAL_ROW = 30  # terms
 _ENOUGH_HELD_OUT = 5000  # events of the rarer class
 _MOST_WEIGHTS, _MOST_TERMS = 3_000_000, 40_000_000  # over all folds and candidates
@@ -48,7 +48,7 @@ class Search:
         near = np.abs(np.arange(len(scores)) - best) == 1
         gaps = (scores - scores[best]) / (self.constant_logloss or 1)
         shares = np.where(near, (_DOUBT_OF_A_GAP * gaps).clip(finest, _COARSEST), 1)
-        shares[best] = shares.min() if near.any() else finest
+        shares[best] = max(shares.min() / 4, finest) if near.any() else finest
         return np.tile(shares, self.folds)
 
     def shift(self) -> list[list[float]] | None:

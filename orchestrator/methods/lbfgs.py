@@ -270,7 +270,7 @@ def _converged(state: State, tolerance: float | Array) -> Array:
 
 def _tolerance(state: State) -> float:
     """The share of the objective still worth gaining. Cheap passes can afford a smaller one."""
-    terms, tolerances = np.log([(3e3, 3e4, 1e6, 2e7), (1e-20, 1e-8, 1e-7, 1e-4)])
+    terms, tolerances = np.log([(3e3, 3e4, 5e5, 2e7), (1e-20, 1e-8, 1e-6, 1e-4)])
     return float(np.exp(np.interp(np.log(state.packed.terms * state.width + 1), terms, tolerances)))
 
 
