@@ -19,6 +19,7 @@ from hivemix_core.jit import Array
 
 _FORMULA = r"^[-+=@\t\r\n]"
 _HARMLESS = r"^[-+]([\w.+-]*|[\d., %]*([eE][-+]?\d+)?)$"  # an id such as -x_1, or a number
+_MAY_REPEAT = (TEXT, pa.string(), pa.float64())
 
 
 def check_output_name(path: Path) -> None:
@@ -85,7 +86,16 @@ def joined_lines(columns: Sequence[pa.Array], separator: str) -> Array:
 
 
 def _cells(table: pa.Table, name: str, separator: str, exact: bool) -> pa.Array:
-    cells = Cells(table, name)
+    """Where they repeat, as names and weights do, each distinct one is spelled once."""
+    array = (cells := Cells(table, name)).array
+    if array.type in _MAY_REPEAT and len(array[:1000].unique()) < 0.9 * min(len(array), 1000):
+        encoded = array.dictionary_encode(null_encoding="encode")
+        distinct = Cells(pa.table({name: encoded.dictionary}), name)
+        return _spelled(distinct, separator, exact).take(encoded.indices)
+    return _spelled(cells, separator, exact)
+
+
+def _spelled(cells: Cells, separator: str, exact: bool) -> pa.Array:
     text = cells.text()
     if pa.types.is_primitive(cells.array.type):
         return text
