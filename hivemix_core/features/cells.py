@@ -18,8 +18,8 @@ from hivemix_core.features.numbers import (
     eight_digits,
     is_digit,
     leading_digits,
+    number_between,
     read_exponent,
-    read_number,
     read_sign,
     skip_digits,
     trim,
@@ -97,9 +97,11 @@ class Cells:
         if _read_numbers(*self._bytes(), values, kinds):
             rows = np.flatnonzero(kinds == WORD)
             words = pc.ascii_lower(pc.ascii_trim_whitespace(self.text().take(rows)))
-            for kind, spellings in ((MISSING, NOT_AVAILABLE), (INFINITE, INFINITIES)):
-                found = pc.is_in(words, pa.array(spellings, TEXT))
-                kinds[rows[found.to_numpy(zero_copy_only=False)]] = kind
+            found = pc.index_in(words, pa.array([*NOT_AVAILABLE, *INFINITIES], TEXT))
+            if found.null_count < len(found):
+                missing = found.drop_null().to_numpy() < len(NOT_AVAILABLE)
+                rows = rows[found.is_valid().to_numpy(zero_copy_only=False)]
+                kinds[rows] = np.where(missing, MISSING, INFINITE)
         return Numbers(values, kinds)
 
     def checked_numbers(self, words_allowed: bool = False, advice: str = "") -> Numbers:
@@ -217,11 +219,11 @@ def _read_numbers(offsets: Offsets, data: Bytes, values: OutDoubles, kinds: OutB
             values[row] = whole + _NAN_IF[np.uint64(digits == 0)]
             continue
         start, stop = _content(offsets, data, row)
-        value, end = read_number(data, start, stop)
+        value = number_between(data, start, stop)
         if start == stop:
             kinds[row] = MISSING
-        elif end < stop:
-            value, kinds[row], has_words = math.nan, WORD, True
+        elif math.isnan(value):
+            kinds[row], has_words = WORD, True
         elif math.isinf(value):
             kinds[row] = INFINITE
         else:

@@ -23,6 +23,7 @@ SPACE, PLUS, MINUS, POINT, ZERO, COLON = b" +-.0:"
 EXACT_DIGITS = 10**17  # of a longer number, the later digits are not read
 _POWERS = np.array([float(f"1e{power}") for power in range(310)])  # the last is infinite
 _TENS = 10 ** np.arange(9)
+_BY_POINT = np.array([*_POWERS[7::-1], 1])  # divisors, by the place of the point in a word
 _EIGHT_DIGITS = 10**8
 _ZEROS = np.uint64(0x3030303030303030)
 _SPELLED = (ZERO + np.arange(10_000)[:, None] // _TENS[3::-1] % 10).astype(np.uint8)
@@ -72,15 +73,25 @@ def read_exponent(data: Array, at: int, stop: int) -> tuple[int, int]:
 
 
 @helper
+def _other_than_digits(word: int) -> int:
+    """Of a word xor `_ZEROS`, a 1 in each byte that was no digit; reliable up to the first."""
+    return (word + uint64(0x7676767676767676) | word) >> uint64(7) & uint64(0x0101010101010101)
+
+
+@helper
+def _value_of(word: int) -> int:
+    """Of a word with a digit's value in each byte."""
+    word = (word * uint64(10 << 8 | 1) >> uint64(8)) & uint64(0x00FF00FF00FF00FF)
+    word = (word * uint64(100 << 16 | 1) >> uint64(16)) & uint64(0x0000FFFF0000FFFF)
+    return int64(word * uint64(10_000 << 32 | 1) >> uint64(32))
+
+
+@helper
 def eight_digits(data: Array, at: int, stop: int) -> tuple[int, int]:
     """How many digits come next, up to eight, and their value."""
     word = read_word(data, at) ^ _ZEROS
-    others = (word + uint64(0x7676767676767676) | word) & uint64(0x8080808080808080)
-    count = min(lowest_bit(int64(others)) >> 3, stop - at)
-    word = word << uint64(32 - 4 * count) << uint64(32 - 4 * count)
-    word = (word * uint64(10) + (word >> uint64(8))) & uint64(0x00FF00FF00FF00FF)
-    word = (word * uint64(100) + (word >> uint64(16))) & uint64(0x0000FFFF0000FFFF)
-    return count, int64((word * uint64(10_000) + (word >> uint64(32))) & uint64(0xFFFFFFFF))
+    count = min(lowest_bit(int64(_other_than_digits(word))) >> 3, stop - at)
+    return count, _value_of(word << uint64(32 - 4 * count) << uint64(32 - 4 * count))
 
 
 @helper
@@ -116,6 +127,23 @@ def read_number(data: Array, start: int, stop: int) -> tuple[float, int]:
         scale = _POWERS[min(abs(power), len(_POWERS) - 1)]
         value = value * scale if power > 0 else value / scale
     return value, at
+
+
+@helper
+def number_between(data: Array, start: int, stop: int) -> float:
+    """The number that fills `data[start:stop]`, or NaN. Most fit in a word, point and all."""
+    minus = int64(byte_at(data, start) == MINUS)
+    size = stop - start - minus
+    if 0 < size <= 8:
+        word = (read_word(data, start + minus) ^ _ZEROS) << uint64(64 - 8 * size)
+        point = _other_than_digits(word)
+        word ^= point * uint64(POINT ^ ZERO)
+        before = point - uint64(point != 0)
+        if not (point & before | word & point * uint64(255)) and size > (point != 0):
+            whole = _value_of((word & before) << uint64(8) | word & ~before)
+            return ((whole ^ -minus) + minus) / _BY_POINT[uint64(lowest_bit(int64(point)) >> 3)]
+    value, end = read_number(data, start, stop)
+    return value if end == stop else math.nan
 
 
 @helper

@@ -6,7 +6,6 @@
 A LIBSVM feature is named by its index as written; a VW one is `namespace^feature`, or `feature`.
 """
 
-import math
 import re
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from numba import uint64
 
 from hivemix_core.errors import BadValueError, quoted
 from hivemix_core.features.growing import Scratch
-from hivemix_core.features.numbers import COLON, SPACE, find_either, read_number, skip_digits
+from hivemix_core.features.numbers import COLON, SPACE, find_either, number_between, skip_digits
 from hivemix_core.features.terms import LARGEST_VALUE, Terms, buffers, from_buffers
 from hivemix_core.intrinsics import (
     SLACK,
@@ -113,9 +112,8 @@ def _next_word(data: Array, at: int, stop: int) -> int:
 @helper
 def _read_value(data: Array, at: int, stop: int, closer: int) -> tuple[float, int]:
     """A number that fills the rest of its word, or NaN, and the place after it."""
-    value, end = read_number(data, at, stop)
-    ends_word = end == stop or byte_at(data, end) <= SPACE or byte_at(data, end) == closer
-    return value if ends_word else math.nan, end
+    end = find_byte(data, at, stop, SPACE, closer, closer)
+    return number_between(data, at, end), end
 
 
 @helper
@@ -126,6 +124,11 @@ def _read_vw_word(data: Array, start: int, stop: int) -> tuple[int, float, int]:
         return colon, 1.0, colon
     value, end = _read_value(data, colon + 1, stop, _BAR)
     return colon, value, end
+
+
+@helper
+def _is_pair(data: Array, colon: int, end: int) -> bool:
+    return byte_at(data, colon) == COLON and byte_at(data, end) == SPACE
 
 
 @helper
@@ -157,18 +160,30 @@ def _read_namespace(
         at = _next_word(data, at, stop)
         if at == stop:
             break
-        # Bare names with a space after each are the common case, and are found 64 bytes at once.
+        # Features with a space after each are the common case, and are found 64 bytes at once.
         base = at
         breaks = match_bytes(data, at, SPACE, COLON, _BAR)
         if at + SLACK < stop:
             breaks |= match_bytes(data, at + SLACK, SPACE, COLON, _BAR) << SLACK
         while breaks:
-            end = base + lowest_bit(breaks)
-            if end == at or end >= stop or byte_at(data, end) != SPACE:
+            name_end = end = base + lowest_bit(breaks)
+            value, breaks = scale, breaks & (breaks - 1)
+            if end == at or end >= stop:
                 break
-            written = _write_name(data, space, space_end, at, end, names, written)
-            values[uint64(count)], ends[uint64(count + 1)] = scale, written
-            at, count, breaks = end + 1, count + 1, breaks & (breaks - 1)
+            if byte_at(data, end) != SPACE:
+                end = base + lowest_bit(breaks)
+                if not (breaks and end < stop and _is_pair(data, name_end, end)):
+                    break
+                value, breaks = (
+                    scale * number_between(data, name_end + 1, end),
+                    breaks & (breaks - 1),
+                )
+                if not abs(value) <= LARGEST_VALUE:
+                    break
+                valued |= value != 1
+            written = _write_name(data, space, space_end, at, name_end, names, written)
+            values[uint64(count)], ends[uint64(count + 1)] = value, written
+            at, count = end + 1, count + 1
         if at > base:
             continue
         name_end, value, end = _read_vw_word(data, at, stop)
@@ -268,7 +283,8 @@ def parse_libsvm(
             if colon == at and read_words(data, at, min(at + 4, stop))[0] == _QID:
                 end = find_byte(data, at, stop, SPACE, _HASH, _HASH)
             elif at < colon < stop and byte_at(data, colon) == COLON:
-                value, end = _read_value(data, colon + 1, stop, _HASH)
+                end = find_byte(data, at, stop, SPACE, _HASH, _HASH)  # need not wait for `colon`
+                value = number_between(data, colon + 1, end)
                 if not abs(value) <= LARGEST_VALUE:
                     return _BAD_LIBSVM, row, at
                 written = copy_bytes(data, at, colon, names, written)

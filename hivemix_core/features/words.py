@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hivemix_core.features.cells import Cells
+from hivemix_core.features.numbers import ZERO
 from hivemix_core.features.recipe import Column
 from hivemix_core.features.terms import (
     TEXT,
@@ -23,7 +24,7 @@ from hivemix_core.features.terms import (
     starts_of,
     where_present,
 )
-from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes
+from hivemix_core.intrinsics import SLACK, byte_at, copy_bytes, lowest_bit, match_bytes
 from hivemix_core.jit import Array, Bytes, Offsets, OutBytes, OutOffsets, helper, kernel
 
 _GAP, _LETTER, _ALONE, _MARK = range(4)  # a mark, such as an accent, joins whatever is before it
@@ -37,6 +38,7 @@ _UNSPACED = [
     (0xF900, 0xFAFF),
 ]
 _VARIATION_SELECTORS = slice(0xFE00, 0xFE10)  # they only choose how a character is drawn
+_A, _Z = b"az"
 _ASCII, _RARE_HAN, _PAST_HAN = 0x80, 0x20000, 0x40000
 
 
@@ -100,14 +102,39 @@ def _character(data: Array, at: int) -> tuple[int, int]:
     return code, size
 
 
+@helper
+def _between(data: Array, at: int, first: int, last: int) -> int:
+    return match_bytes(data, at, last, 0, 0) & ~match_bytes(data, at, first - 1, 0, 0)
+
+
+@helper
+def _find_ascii_words(data: Array, at: int, stop: int, spans: Array, count: int) -> int:
+    """Append the edges of a lower-case row's words. Returns the new count; -1 if not ASCII."""
+    within = 0
+    while at <= stop:
+        inside = (1 << min(stop - at, SLACK)) - 1
+        if inside & ~match_bytes(data, at, _ASCII - 1, 0, 0):
+            return -1
+        letters = (_between(data, at, _A, _Z) | _between(data, at, ZERO, ZERO + 9)) & inside
+        edges = (letters ^ (letters << 1 | within)) & ((1 << SLACK) - 1)
+        while edges:
+            spans[np.uint64(count)] = at + lowest_bit(edges)
+            count, edges = count + 1, edges & (edges - 1)
+        at, within = at + SLACK, letters >> (SLACK - 1)
+    return count
+
+
 @kernel
 def _find_words(
     offsets: Offsets, data: Bytes, roles: Bytes, rows: OutOffsets, spans: OutOffsets
 ) -> int:
-    """Note where each word starts and stops. Returns their total length."""
+    """Note where each word starts and stops. Returns a bound on their total length."""
     count = length = 0
     for row in range(len(rows) - 1):
         at, stop, within = offsets[row], offsets[row + 1], _GAP
+        found = _find_ascii_words(data, at, stop, spans, 2 * count)
+        if found >= 0:
+            at, count, length = stop, found // 2, length + stop - at
         while at < stop:
             code, size = _character(data, at)
             role = byte_at(roles, code) if code < len(roles) else _GAP
