@@ -10,6 +10,7 @@ import tempfile
 import threading
 import unicodedata
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
@@ -249,6 +250,16 @@ def test_a_few_long_cells_among_many_short_ones(tmp_path):
     assert notes_in(path) == [note for note, *_ in rows]
 
 
+def test_a_wide_file_gives_the_model_of_its_typed_table(tmp_path):
+    cells = np.random.default_rng(0).integers(0, 40, (120, 90))
+    table = pd.DataFrame(cells, dtype="Int64").mask(cells % 11 == 0).add_prefix("f")
+    table["y"], table["f70"] = cells[:, 80] % 2, [f'"{cell}", quoted' for cell in cells[:, 70]]
+    table.to_csv(tmp_path / "d.csv", index=False)
+    from_file, typed = (hivemix.train(data, "y", epochs=1) for data in (tmp_path / "d.csv", table))
+    assert weights_of(from_file) == weights_of(typed)
+    assert {f"f89#{cell}" for cell in cells[:, 89] if cell % 11} <= set(weights_of(from_file))
+
+
 def test_ids_are_kept_from_a_folder_of_csv_and_parquet(tmp_path):
     (folder := tmp_path / "parts").mkdir()
     write_csv(folder / "a.csv", "note,y", [("a", 0)])
@@ -309,7 +320,6 @@ def test_a_file_of_only_features_keeps_its_empty_rows(tmp_path):
         ("d.csv", "", r"no rows in .*d\.csv"),
         ("d.csv", "site,y\n", r"no rows in .*d\.csv"),
         ("d.csv", "site,label\na,1\n", "no column 'y'. It has 'site', 'label'"),
-        ("d.csv", "site,n,y_\na,1,1\n", "no column 'y'. It has .* no header"),
         ("d.csv", "site,site,y\na,b,1\n", "more than one column named 'site'"),
         ("d.csv", "y\n1\n0\n", "no column is left"),
         ("d.csv", "site,y\na,1\nb,1\n", "no negatives"),

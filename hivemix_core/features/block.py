@@ -1,7 +1,6 @@
 """Packing a shard's terms into one CSR block with shard-local feature ids."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -25,6 +24,8 @@ from hivemix_core.jit import (
     helper,
     kernel,
 )
+
+_WIDEST_GRID = 200  # columns; a CPU cannot keep its place in many more
 
 
 class Block(NamedTuple):
@@ -68,15 +69,16 @@ class BlockBuilder:
     def add(self, pieces: Iterable[Terms]) -> None:
         """Append rows. Each piece holds some of the terms of every one of them."""
         blocks, is_sequence = [], False
-        for single, some in itertools.groupby(pieces, lambda piece: piece.single):
-            for piece in some:
-                if single:
-                    self._grid.add(piece, self._ids_of(piece.names))
-                else:
-                    blocks.append(self._number(piece))
-                is_sequence |= piece.repeats == "stay"
-            if single:
+        for piece in pieces:
+            if self._grid.columns >= (_WIDEST_GRID if piece.single else 1):
                 blocks.append(Block(*self._grid.take_rows()))
+            if piece.single:
+                self._grid.add(piece, self._ids_of(piece.names))
+            else:
+                blocks.append(self._number(piece))
+            is_sequence |= piece.repeats == "stay"
+        if self._grid.columns:
+            blocks.append(Block(*self._grid.take_rows()))
         batch = blocks[0] if len(blocks) == 1 else _side_by_side(blocks)
         batch = batch if is_sequence else _without_repeats(batch)
         self._starts.extend(batch.starts[1:] + self._ids.size)
@@ -139,13 +141,13 @@ def _interleave(
     all_values: OutFloats,
 ) -> None:
     for row in range(len(cursors)):
-        j, stop, at = uint64(starts[row]), uint64(starts[row + 1]), uint64(cursors[row])
-        while j < stop:
-            all_ids[at] = ids[j]
-            if len(values):
-                all_values[at] = values[j]
-            j, at = j + uint64(1), at + uint64(1)
-        cursors[row] = at
+        first, at = uint64(starts[row]), uint64(cursors[row])
+        size = uint64(starts[row + 1]) - first
+        for j in range(size):
+            all_ids[at + j] = ids[first + j]
+        for j in range(size if len(values) else uint64(0)):
+            all_values[at + j] = values[first + j]
+        cursors[row] = at + size
 
 
 @kernel

@@ -49,4 +49,5 @@ def _pairs(left: Terms, right: Terms) -> Terms:
         names.append(side.names.take(places if side.picks is None else side.picks[places]))
         if len(side.values):
             values = side.values[places] * (values if len(values) else 1)
-    return Terms(pc.binary_join_element_wise(*names, pa.scalar("&", TEXT)), starts, values)
+    joined = pc.binary_join_element_wise(*names, pa.scalar("&", TEXT))
+    return Terms(joined, starts, values, single=left.single and right.single)

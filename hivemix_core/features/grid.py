@@ -28,6 +28,10 @@ class Grid:
         self._values_at: list[int] = []  # for each column; -1 where all are 1
         self._rows = 0
 
+    @property
+    def columns(self) -> int:
+        return len(self._values_at)
+
     def add(self, terms: Terms, ids: Array) -> None:
         """`ids` are those of the names of `terms`, which are `single`."""
         self._rows = rows = len(terms.starts) - 1

@@ -143,12 +143,16 @@ def _sniffer() -> Any:
 def _heading(head: list[str], dialect: Dialect, needs: Needs) -> Heading:
     wanted = set(map(folded, needs.required))
     reader, most = dialect.split(head), limits.MOST_COLUMNS + 1
-    headings = [
-        Heading(dialect, row, reader.line_num, len(wanted & set(map(folded, row[:most]))))
-        for row in itertools.islice(reader, _LONGEST_PREAMBLE)
-        if "".join(row).strip()
-    ] or [Heading(dialect, [], 0, 0)]
-    if not wanted or not all(map(position_in_name, needs.required)):
+    by_place = bool(wanted) and all(map(position_in_name, needs.required))
+    headings = []
+    for row in itertools.islice(reader, _LONGEST_PREAMBLE):
+        if "".join(row).strip():
+            matches = len(wanted & set(map(folded, row[:most])))
+            headings.append(Heading(dialect, row, reader.line_num, matches))
+            if by_place or matches == len(wanted):
+                break
+    headings = headings or [Heading(dialect, [], 0, 0)]
+    if not by_place:
         return max(headings, key=lambda heading: heading.matches)
     # A value may look like one of these names, so only the first row can be a header.
     first = headings[0]

@@ -20,6 +20,7 @@ from hivemix_core.jit import Array, Bytes, Offsets, OutBytes, OutOffsets, helper
 _TAB, _LF, _CR, _SPACE = b"\t\n\r "
 _NO_MARK = 0xFF  # which UTF-8 never holds
 _ROWS_FOR_A_GUESS, _GUESSED_FROM = 1000, 16  # one row in so many
+_PLACES_AT_ONCE = 64  # a CPU cannot keep its place in many more columns
 
 
 class OddRow(NamedTuple):
@@ -70,9 +71,12 @@ class Splitter:
         """None if a column's text is longer than its size."""
         bounds = starts_of(sizes + SLACK)
         out, ends[:, 0] = np.empty(bounds[-1], np.uint8), bounds[:-1]
-        limits = bounds[1:] - SLACK
-        fits = _split(self._text, starts, *self._marks, wanted, limits, ends.ravel(), out)
-        return out if fits else None
+        limits, cursors = bounds[1:] - SLACK, starts.copy()
+        for first in range(0, len(wanted), _PLACES_AT_ONCE):
+            some = wanted[first : first + _PLACES_AT_ONCE]
+            if not _split(self._text, cursors, *self._marks, some, limits, ends.ravel(), out):
+                return None
+        return out
 
 
 @helper
@@ -212,7 +216,7 @@ def _unescape(text: Array, at: int, stop: int, quote: int, escape: int, out: Arr
 @kernel
 def _split(
     text: Bytes,
-    starts: Offsets,
+    starts: OutOffsets,
     separator: int,
     quote: int,
     escape: int,
@@ -221,7 +225,10 @@ def _split(
     ends: OutOffsets,
     out: OutBytes,
 ) -> bool:
-    """`wanted` has each place's column, or -1. A column's text runs on from its first end."""
+    """`wanted` has each place's column, or -1. A column's text runs on from its first end.
+
+    The `starts` move on to the cells after these.
+    """
     stride = len(starts) + 1
     plain_until = len(text) - SLACK if escape == _NO_MARK else -1
     for row, at in enumerate(starts):
@@ -245,4 +252,5 @@ def _split(
                 else:
                     ends[cell + uint64(1)] = _unescape(text, at, end, quote, escape, out, to)
             at = end + 1
+        starts[row] = at
     return True
