@@ -27,7 +27,7 @@ def survey(work: Workspace, dataset: Dataset, seed: int, **parameters: Any) -> P
         (facts,) = work.run("survey", uses_up=["rows"], layout=dataset.layout, **parameters)
     for doubt in facts["doubts"]:
         warnings.warn(doubt, stacklevel=1)
-    growth = dataset.rows / facts["rows"]
+    growth = dataset.rows / facts["sized_rows"]
     # Features grow like a power of the rows (Heaps' law), or in step with them for unique ids.
     seen, seen_once = facts["features"], facts["features_seen_once"]
     features = max(seen * growth ** (seen_once / max(seen, 1)), seen_once * growth / 4)

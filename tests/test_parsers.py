@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from hivemix_core.errors import BadValueError
+from hivemix_core.features import leaks
 from hivemix_core.features.block import Block, BlockBuilder
 from hivemix_core.features.cells import Cells
 from hivemix_core.features.feature_arrays import array_terms
@@ -135,6 +136,12 @@ def test_numbers_are_read_and_spelled_without_losing_a_digit(texts):
             assert spelled == (plain if Decimal(text) else "0")
 
 
+@given(st.lists(st.text("0159..--+/:é", max_size=10), min_size=1))
+def test_short_decimals_are_read_exactly(texts):
+    expected = [float(text) if re.fullmatch(NUMBER, text) else math.nan for text in texts]
+    np.testing.assert_array_equal(cells(texts).numbers().values, expected)
+
+
 @given(
     st.lists(st.none() | st.integers(-(2**63), 2**63 - 1) | st.integers(-200, 10**9), min_size=2),
     st.sampled_from([pa.int8(), pa.uint32(), pa.int64()]),
@@ -218,6 +225,21 @@ def test_columns_with_gaps_become_rows_in_their_order(columns):
     builder.add(iter(pieces))
     starts, ids, values = builder.block()
     assert rows_of(Terms(builder.names.array(), starts, values, ids)) == expected * 2
+
+
+@given(st.lists(st.none() | st.integers(0, 5), min_size=2), st.integers(0, 99))
+def test_what_a_column_explains_by_leaving_each_row_out(column, seed):
+    goal = np.random.default_rng(seed).normal(size=len(column))
+    groups = [value if value is None or column.count(value) > 1 else "once" for value in column]
+    expected = 0
+    for row, group in enumerate(groups):
+        others = [goal[i] for i, other in enumerate(groups) if other == group and i != row]
+        expected += goal[row] ** 2 - (goal[row] - sum(others) / max(len(others), 1)) ** 2
+    present, picks = np.array([[v is not None for v in column], [v or 0 for v in column]])
+    pieces = {"c": [where_present(present > 0, list("abcdef"), picks)]}
+    for margin, found in ((-1e-6, present.any()), (1e-6, False)):
+        goals = leaks.Goals(goal[None], False, np.array([expected + margin]))
+        assert any("column 'c'" in leak for leak in leaks.leaks(pieces, goals)) == found
 
 
 def test_a_million_similar_names_get_distinct_ids_and_even_owners():

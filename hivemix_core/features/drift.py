@@ -4,6 +4,7 @@ A model's *profile* has, for each column, its share of missing cells; the hashes
 features and their share; and for numbers, the range that most lie in.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from hivemix_core.features.cells import Cells
 from hivemix_core.features.keys import keys_of, term_keys
 from hivemix_core.features.recipe import Recipe
 from hivemix_core.features.terms import TEXT, Terms
-from hivemix_core.jit import Array
+from hivemix_core.jit import Array, Ids, kernel
 
 Profile = dict[str, dict[str, Any]]  # by column; rows that name their own features are ""
 _COMMON = 32
@@ -32,20 +33,23 @@ class Look:
         keys = [
             term_keys(piece) for piece in pieces[:2]
         ]  # that of words has the gaps in its second
-        self.missing = sum(int(np.sum(some == gap)) for some in keys)
-        self.hashes = (keys[0][keys[0] != gap] >> np.uint64(32)).astype(">u4")
+        self.missing = int(sum(np.count_nonzero(some == gap) for some in keys))
+        self.hashes = (keys[0][keys[0] != gap] >> np.uint64(32)).astype(np.uint32)
         self.numbers = None if numbers is None else numbers[~np.isnan(numbers)]
 
     def profile(self, has_categories: bool) -> dict[str, Any]:
         profile: dict[str, Any] = {"missing": round(self.missing / self.rows, 4)}
-        # Values that are common by luck would not be so again, so other cells measure them.
-        half = np.random.default_rng(0).random(len(self.hashes)) < 0.5
-        distinct, counts = np.unique(self.hashes[half], return_counts=True)
-        common = distinct[np.argsort(-counts, kind="stable")[:_COMMON]].astype(">u4")
-        if has_categories and (hits := np.isin(self.hashes[~half], common)).sum() >= _ENOUGH:
-            profile |= {"common": common.tobytes().hex(), "share": round(float(hits.mean()), 4)}
+        if has_categories:
+            # Values that are common by luck would not be so again, so other cells measure them.
+            half = _half_of(len(self.hashes))
+            distinct, counts = np.unique(self.hashes[half], return_counts=True)
+            common = distinct[np.argsort(-counts, kind="stable")[:_COMMON]]
+            if (hits := _count_among(others := self.hashes[~half], common)) >= _ENOUGH:
+                profile["common"] = common.astype(">u4").tobytes().hex()
+                profile["share"] = round(hits / len(others), 4)
         if self.numbers is not None and len(self.numbers) >= _ENOUGH:
-            profile["usual"] = np.quantile(self.numbers, _USUAL, method="nearest").tolist()
+            places = [round((len(self.numbers) - 1) * quantile) for quantile in _USUAL]
+            profile["usual"] = np.sort(self.numbers)[places].tolist()
         return profile
 
     def differences(self, profile: dict[str, Any]) -> Iterator[str]:
@@ -54,8 +58,9 @@ class Look:
             shares = f"{self.missing / self.rows:.0%} of its cells, and {profile['missing']:.0%}"
             yield f"is empty in {shares} were in training"
         if "common" in profile and len(self.hashes):
-            common = np.frombuffer(bytes.fromhex(profile["common"]), ">u4")
-            if _falls_short(share := np.isin(self.hashes, common).mean(), profile["share"], filled):
+            common = np.frombuffer(bytes.fromhex(profile["common"]), ">u4").astype(np.uint32)
+            share = _count_among(self.hashes, common) / len(self.hashes)
+            if _falls_short(share, profile["share"], filled):
                 yield (
                     f"has other values than in training: those that made up {profile['share']:.1%} "
                     f"of it there make up {share:.1%} here"
@@ -90,6 +95,21 @@ def drifts(looks: dict[str, Look], profile: Profile) -> Iterator[str]:
         if name in profile and (difference := next(look.differences(profile[name]), None)):
             subject = f"column {name!r}" if name else "the data"
             yield f"{subject} {difference}. Is it spelled, or measured, in another way?"
+
+
+@functools.lru_cache(maxsize=1)
+def _half_of(cells: int) -> Array:
+    return np.random.default_rng(0).random(cells) < 0.5
+
+
+@kernel
+def _count_among(hashes: Ids, distinct: Ids) -> int:
+    """`np.isin` takes longer to start than this does to end, which tells in a wide table."""
+    count = 0
+    for wanted in distinct:
+        for i in range(len(hashes)):
+            count += hashes[i] == wanted
+    return count
 
 
 def _falls_short(share: float, usual: float, cells: int) -> bool:

@@ -84,18 +84,19 @@ def _infer_column(cells: Cells, roles: Roles) -> Column:
     all_numbers = len(values) and not counts[WORD] + counts[PADDED]
     if name in roles.categorical:
         return Column(name, "code" if all_numbers else "text")
-    distinct = len(np.unique(values))
+    tally = np.unique(values, return_counts=True)
+    distinct = len(tally[0])
     words = len(cells.text().filter(numbers.kinds == WORD).unique()) if counts[WORD] else 0
     if distinct <= max(FEW_VALUES, words):
         return Column(name, "code") if all_numbers else _word_column(cells, numbers, roles)
 
     # Mostly numbers. A stray word among them is a mistake, which the executor reports.
     _refuse_dressed_numbers(cells, numbers)
-    if (values != np.floor(values)).any() and words <= distinct / 10:
+    if (tally[0] != np.floor(tally[0])).any() and words <= distinct / 10:
         return _decimal_column(name, numbers.values)
     if counts[PADDED] or words > _STRAY_WORDS or counts[WORD] > max(1, len(values) / 100):
         return Column(name, "text")  # ids, of which some merely look like numbers
-    return Column(name, "whole", _edges(values, whole=True))
+    return Column(name, "whole", _edges(*tally, whole=True))
 
 
 def _word_column(cells: Cells, numbers: Numbers, roles: Roles) -> Column:
@@ -151,19 +152,19 @@ def _decimal_column(name: str, values: Array) -> Column:
         low, high = values.min(), values.max()
     clipped = values.clip(low, high)
     scaling = {"low": low, "high": high, "mean": clipped.mean(), "deviation": clipped.std() or 1}
-    edges = _edges(values, whole=False)
+    edges = _edges(*np.unique(values, return_counts=True), whole=False)
     return Column(name, "decimal", edges, {key: float(value) for key, value in scaling.items()})
 
 
-def _edges(values: Array, whole: bool) -> dict[str, list[float]]:
-    distinct, counts = np.unique(values, return_counts=True)
+def _edges(distinct: Array, counts: Array, whole: bool) -> dict[str, list[float]]:
     ranks = np.cumsum(counts)
     edges = {}
     for resolution in RESOLUTIONS:
-        quantiles = np.arange(1, resolution) * len(values) // resolution
-        above = np.unique(np.searchsorted(ranks, quantiles, side="right").clip(1))
-        gaps = [(float(distinct[i - 1]), float(distinct[i])) for i in above if i < len(distinct)]
-        edges[str(resolution)] = [high if whole else _between(low, high) for low, high in gaps]
+        quantiles = np.arange(1, resolution) * ranks[-1] // resolution
+        found = ranks.searchsorted(quantiles, side="right").tolist()
+        above = np.array(sorted({i or 1 for i in found} - {len(distinct)}), int)
+        lows, highs = distinct[above - 1].tolist(), distinct[above].tolist()
+        edges[str(resolution)] = highs if whole else list(map(_between, lows, highs))
     return edges
 
 

@@ -30,7 +30,7 @@ class Column:
         """By resolution."""
         names = {}
         for resolution, edges in self.edges.items():
-            bounds = ["-inf", *(repr(edge).removesuffix(".0") for edge in edges), "inf"]
+            bounds = ["-inf", *[repr(edge).removesuffix(".0") for edge in edges], "inf"]
             pairs = itertools.pairwise(bounds)
             names[resolution] = [f"{self.name}@{resolution}#[{a},{b})" for a, b in pairs]
         return names

@@ -25,27 +25,34 @@ def review(
     pieces: list[Terms],
     learned: Outcomes | None,
     profile: drift.Profile | None,
+    rows: Array | None = None,
 ) -> dict[str, Any]:
-    """Its `doubts`; and for rows whose outcomes are to be `learned`, their `profile`."""
+    """Its `doubts`; and for rows whose outcomes are to be `learned`, their `profile`.
+
+    The `pieces` are of the whole table, or of those `rows` of it.
+    """
     facts: dict[str, Any] = {"doubts": doubts(table, reader.layout, reader.recipe)}
     if not (learned or profile):
         return facts
+    rows = np.arange(len(table)) if rows is None else rows
     terms = sum(int(piece.starts[-1]) for piece in pieces)
-    share = min(_MOST_ROWS / len(table), _MOST_TERMS / max(terms, 1))
-    chosen, by_column = np.random.default_rng(0).random(len(table)) < share, defaultdict(list)
+    share = min(_MOST_ROWS / len(rows), _MOST_TERMS / max(terms, 1))
+    chosen, by_column = np.random.default_rng(0).random(len(rows)) < share, defaultdict(list)
     chosen[0] = True
     if reader.recipe.columns:  # the other pieces are crosses
         pieces = [piece for piece in pieces if piece.column]
     for piece in pieces if reader.recipe.columns else pieces[:1]:
         by_column[piece.column].append(piece if chosen.all() else piece.rows(chosen))
+    marked = np.zeros(len(table), bool)
+    marked[rows[chosen]] = True
     numbered = [each.name for each in reader.recipe.columns if each.reading in ("whole", "decimal")]
-    looks = drift.looks_at(table.select(numbered).filter(chosen), by_column)
+    looks = drift.looks_at(table.select(numbered).filter(marked), by_column)
     facts["doubts"] += drift.drifts(looks, profile or {})
     if learned:
         facts["profile"] = drift.profile_of(looks, reader.recipe)
         assert reader.outcomes
         classes = reader.outcomes.target.task == "multiclass"
-        if goals := leaks.goals_of(_outcomes(reader, learned, chosen), classes):
+        if goals := leaks.goals_of(_outcomes(reader, learned, marked), classes):
             facts["doubts"] += leaks.leaks(by_column, goals)
     return facts
 

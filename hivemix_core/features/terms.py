@@ -12,6 +12,7 @@ from hivemix_core.jit import NO_FLOATS, Array, Bytes, Ids, OutIds, OutOffsets, k
 TEXT = pa.large_string()
 BIAS = "(bias)"
 LARGEST_VALUE = 1e15  # of a raw feature value, weight or count; squares must add up in float32
+_ROOM = np.zeros(SLACK, np.uint8)
 
 
 class Terms(NamedTuple):
@@ -27,8 +28,11 @@ class Terms(NamedTuple):
 
     def rows(self, wanted: Array) -> "Terms":
         """Those that a mask marks."""
-        sizes = np.diff(self.starts)
-        kept, starts = np.repeat(wanted, sizes), starts_of(sizes[wanted])
+        if self.single and self.starts[-1] == len(wanted):
+            kept, starts = wanted, _counting(np.count_nonzero(wanted))
+        else:
+            sizes = np.diff(self.starts)
+            kept, starts = np.repeat(wanted, sizes), starts_of(sizes[wanted])
         values = self.values[kept] if len(self.values) else self.values
         if self.picks is None:
             return self._replace(names=self.names.filter(kept), starts=starts, values=values)
@@ -81,8 +85,8 @@ def buffers(text: pa.Array) -> tuple[Array, Array]:
     ends = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
     content = np.frombuffer(data or b"", np.uint8)
     if len(content) < ends[-1] + SLACK:
-        content = np.concatenate([content[ends[0] : ends[-1]], np.zeros(SLACK, np.uint8)])
-        ends = ends - ends[0]
+        content = np.concatenate([content[ends[0] : ends[-1]], _ROOM])
+        ends = ends - ends[0] if ends[0] else ends
     return ends, content
 
 
