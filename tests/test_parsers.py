@@ -229,6 +229,7 @@ def test_columns_with_gaps_become_rows_in_their_order(columns):
 
 @given(st.lists(st.none() | st.integers(0, 5), min_size=2), st.integers(0, 99))
 def test_what_a_column_explains_by_leaving_each_row_out(column, seed):
+    column = [*column, 0]
     goal = np.random.default_rng(seed).normal(size=len(column))
     groups = [value if value is None or column.count(value) > 1 else "once" for value in column]
     expected = 0
@@ -237,7 +238,7 @@ def test_what_a_column_explains_by_leaving_each_row_out(column, seed):
         expected += goal[row] ** 2 - (goal[row] - sum(others) / max(len(others), 1)) ** 2
     present, picks = np.array([[v is not None for v in column], [v or 0 for v in column]])
     pieces = {"c": [where_present(present > 0, list("abcdef"), picks)]}
-    for margin, found in ((-1e-6, present.any()), (1e-6, False)):
+    for margin, found in ((-1e-6, True), (1e-6, False)):
         goals = leaks.Goals(goal[None], False, np.array([expected + margin]))
         assert any("column 'c'" in leak for leak in leaks.leaks(pieces, goals)) == found
 

@@ -20,7 +20,7 @@ class Goals(NamedTuple):
     together: bool  # whether they are classes, of which a leak must tell all
     enough: Array  # for each of those, the sum of squares that is too much to explain
 
-    def is_given_away(self, explained: Array) -> Array:
+    def is_given_away(self, explained: Array) -> Array | np.bool:
         """From the sums of squares that are explained, with a first axis for the labels."""
         if self.together:
             return explained.sum(axis=0) > self.enough.sum()

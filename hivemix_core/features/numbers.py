@@ -4,6 +4,7 @@ Digits go eight at a time, as the bytes of a word, so that a number's length cau
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import int64, uint64
@@ -73,7 +74,7 @@ def read_exponent(data: Array, at: int, stop: int) -> tuple[int, int]:
 
 
 @helper
-def _other_than_digits(word: int) -> int:
+def _other_than_digits(word: Any) -> int:
     """Of a word xor `_ZEROS`, a 1 in each byte that was no digit; reliable up to the first."""
     return (word + uint64(0x7676767676767676) | word) >> uint64(7) & uint64(0x0101010101010101)
 
