@@ -167,6 +167,12 @@ def test_arrays_of_every_kind_and_their_crosses(database):
     assert_same(scored(database, model, rows), model.predict(rows))
 
 
+def test_an_array_of_pairs(tmp_path):
+    rows = {"f": [[{"k": "a", "v": 0.5}, {"k": "b", "v": None}], [], [{"k": "b", "v": -2.0}]]}
+    model = with_random_weights(rows)
+    assert_same(scored(DuckDB(tmp_path), model, rows), model.predict(rows))
+
+
 def test_an_imported_model_scores_arrays_of_whole_numbers(database):
     model = hivemix.import_model(pa.table({"feature": [0, 7, 12], "weight": [-1, 0.5, 2]}))
     rows = {"features": pa.array([[7, 0], [12, 7, 99], []], pa.list_(pa.int32()))}

@@ -242,8 +242,15 @@ ${pairs}
 
 -- name: array_terms
   SELECT row_key, ${feature} AS feature, ${amount} AS amount, 0 AS copies
-  FROM ${source} ${items}
+  FROM ${source}
   WHERE ${conditions}
+
+-- name: with_items
+${source} ${items}
+
+-- name: with_items.duckdb
+-- Not a lateral join, for which DuckDB would first group the rows by their arrays.
+(SELECT *, ${items} FROM ${source})
 
 -- name: bias_amount
 CASE WHEN ${refusals} THEN NULL ELSE ${one} END
@@ -409,25 +416,25 @@ CASE WHEN ${when} IS NOT NULL AND ${x} IS NOT NULL THEN concat(${prefix}, CAST($
 LATERAL VIEW explode(${array}) ${alias} AS ${key}
 
 -- name: names_items.duckdb
-, (SELECT unnest(${array}) AS ${key}) ${alias}
+unnest(${array}) AS ${key}
 
 -- name: vector_items
 LATERAL VIEW posexplode(${array}) ${alias} AS ${key}, ${value}
 
 -- name: vector_items.duckdb
-, (SELECT generate_subscripts(${array}, 1) - 1 AS ${key}, unnest(${array}) AS ${value}) ${alias}
+generate_subscripts(${array}, 1) - 1 AS ${key}, unnest(${array}) AS ${value}
 
 -- name: map_items
 LATERAL VIEW explode(${array}) ${alias} AS ${key}, ${value}
 
 -- name: map_items.duckdb
-, (SELECT unnest(map_keys(${array})) AS ${key}, unnest(map_values(${array})) AS ${value}) ${alias}
+unnest(map_keys(${array})) AS ${key}, unnest(map_values(${array})) AS ${value}
 
 -- name: pairs_items
 LATERAL VIEW inline(${array}) ${alias} AS ${key}, ${value}
 
 -- name: pairs_items.duckdb
-, (SELECT unnest(${array}, recursive := true)) ${alias}(${key}, ${value})
+struct_extract_at(unnest(${array}), 1) AS ${key}, struct_extract_at(unnest(${array}), 2) AS ${value}
 
 -- name: is_present
 ${x} IS NOT NULL

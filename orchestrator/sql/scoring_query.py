@@ -214,12 +214,13 @@ def _single_terms(sql: Draft, terms: list[Term], source: Sql) -> Sql:
 
 
 def _array_terms(sql: Draft, term: Term, source: Sql) -> Sql:
+    for items in term.items:
+        source = sql("with_items", source=source, items=items)
     return sql(
         "array_terms",
         source=source,
         feature=term.feature,
         amount=term.amount or 1.0,
-        items=joined(term.items, " "),
         conditions=joined(term.conditions, " AND "),
     )
 
