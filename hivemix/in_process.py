@@ -44,6 +44,7 @@ class InProcess:
         self._relation, self._settings = relation, settings
         self._recipe = Recipe.from_plain(settings["recipe"])
         self._names = [column.name for column in self._recipe.columns]
+        self._dates = {column.name for column in self._recipe.columns if column.reading == "date"}
         self._cells_of = _getter(self._names)
         self._takes_tables, self._has_reviewed = settings["layout"] == "table", False
         self._weights = IndexedWeights(relation, settings)
@@ -111,7 +112,9 @@ class InProcess:
         arrays = {name: memory.to_arrow(name, columns[at]) for name, at in places.items()}
         if not (rows := min(map(len, arrays.values()), default=0)):
             return None
-        if self._is_small(rows) and all(_is_plain(array.type) for array in arrays.values()):
+        if self._is_small(rows) and all(
+            _is_plain(a.type, n in self._dates) for n, a in arrays.items()
+        ):
             return self._row_by_row({name: a.to_pylist() for name, a in arrays.items()}, fixed)
         table = pa.table(arrays)
 
@@ -183,8 +186,10 @@ def _gives_plain_rows(frame: Any) -> bool:
     return not others or (len(frame) < _LEAST_REVIEWED and all(t.type is str for t in others))
 
 
-def _is_plain(kind: pa.DataType) -> bool:
+def _is_plain(kind: pa.DataType, as_date: bool) -> bool:
     """Whether its cells, as Python objects, read as they do in the column. A float32 does not."""
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_dictionary(kind):
         kind = kind.value_type
-    return kind in _PLAIN_TYPES or pa.types.is_timestamp(kind) or pa.types.is_date32(kind)
+    if pa.types.is_timestamp(kind):  # as a category, it is spelled with the digits of its unit
+        return as_date and kind.unit != "ns"
+    return kind in _PLAIN_TYPES or pa.types.is_date32(kind)

@@ -61,6 +61,8 @@ def some_cells(random):
     digits, ends = ["", "0", "42", "042"], ["", "", "", "e2", " ", "x"]
     cells += joined(["", "", "-", "+", " "], digits, ["", "", ".", ".0", ".10"], ends, count=60)
     cells += joined(*[["Red", "red", "7.0", " ", " ", "_", "-", "\t", "\\N"]] * 4, count=30)
+    letters = "aB7 -é\u0301ß\u0130日カ\u3099\uff76\uff9e😀\ufe0f\u0e01\u0e31\U00020000\U000e0100"
+    cells += joined(*[letters] * 6, count=60)
     days = ["2024-02-29", "2024-02-30", "3/4/99", "Jan 3, 2024", "31.12.1999", ""]
     clocks = ["", " 17:45", "T08:00:01.5+09:00", " 1:00 pm", "7:05", " 9:30Z\n"]
     cells += joined(days, clocks, ["", "", " "], count=30)
@@ -214,6 +216,13 @@ def test_a_frame_of_numbers_keeps_every_digit():
     frame = pd.DataFrame({"id": [2**62 + 1, 2**62 + 2] * 4, "x": 0.5, "on": [True, False] * 4})
     model = hivemix.train(frame, [0, 1] * 4, categorical="id", l2=1)
     assert_same(model.predict(frame), model.predict(frame, engine="local"))
+
+
+def test_a_small_batch_keeps_the_types_that_python_lacks():
+    moments = pa.array([datetime(2024, 1, 1), datetime(2024, 1, 2)] * 4, pa.timestamp("s"))
+    for column in (moments, pa.array([0.1, 0.2] * 4, pa.float32())):
+        model = hivemix.train(rows := pa.table({"x": column}), [0, 1] * 4, categorical="x", l2=1)
+        assert_same(model.predict(rows), model.predict(rows, engine="local"))
 
 
 def some_lines(random, count):
