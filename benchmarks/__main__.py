@@ -11,19 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import accuracy, labels, on_cluster, on_spark, ridge_speed, scale, speed, tasks
+from benchmarks import accuracy, labels, on_cluster, on_spark, scale, speed, tasks
 from benchmarks.commands import print_table, run
 
 PARTS = (
     "speed",
     "sets",
     "labels",
-    "ridge",
     "shards",
-    "spark",
+    "pipe",
     "joins",
     "hive",
-    "engines",
     "study",
     "scale",
     "full",
@@ -72,27 +70,18 @@ def main() -> None:
         if "labels" in options.only and options.data:
             pairs = labels.against_liblinear(options.data / "bibtex", logs.folder, max(repeats, 5))
             print_table("Many labels", labels.HEADER, pairs)
-        if "ridge" in options.only:
-            prices = ridge_speed.against_scikit_learn(
-                logs.folder, rows // 8, options.seeds[0], repeats
-            )
-            print_table("Ridge on text", ridge_speed.HEADER, prices)
         if "shards" in options.only:
             shards = accuracy.across_shards(logs, rows // 2, options.seeds[0])
             print_table("Shards and row order", accuracy.SHARDS_HEADER, shards)
-        if "spark" in options.only:
-            lines = on_spark.against_peers(logs, rows // 2, options.seeds[0], repeats)
-            print_table("Spark and the TRANSFORM script", on_spark.HEADER, lines)
+        if "pipe" in options.only:
+            lines = on_spark.against_vw(logs, rows // 2, options.seeds[0], repeats)
+            print_table("The TRANSFORM script", on_spark.HEADER, lines)
         if "joins" in options.only:
             queries = on_spark.queries_by_hand(logs, rows // 2, options.seeds[0])
             print_table("The .hql files on Spark", ("File", "Seconds"), queries)
         if "hive" in options.only:
-            with on_cluster.bench_on_cluster(logs, rows // 2, options.seeds[0]) as bench:
-                print_table("On Hive", on_cluster.HEADER, on_cluster.on_hive(bench))
-        if "engines" in options.only:
-            with on_cluster.bench_on_cluster(logs, rows * 2, options.seeds[0]) as bench:
-                runs = on_cluster.across_engines(bench)
-                print_table("One job on four engines", on_cluster.HEADER, runs)
+            runs = on_cluster.against_ipm(logs, rows // 2, options.seeds[0])
+            print_table("On Hive", on_cluster.HEADER, runs)
         if "study" in options.only:
             repeat_the_study(logs, rows // 8, options.seeds[0], options.data)
         if "scale" in options.only:

@@ -1,6 +1,6 @@
 """Fit another tool's factorization machine to listings, and print its times and test RMSLE.
 
-    python -m benchmarks.fm_peer xlearn|fastfm|vw TRAIN.tsv TEST.tsv FOLDER SETTINGS
+    python -m benchmarks.fm_peer xlearn|fastfm TRAIN.tsv TEST.tsv FOLDER SETTINGS
 
 `features` is the time from the TSV to what the tool reads, and `fit` from there to its model.
 The test rows are read after both.
@@ -9,8 +9,6 @@ The test rows are read after both.
 import json
 import os
 import pickle
-import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -22,8 +20,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-
-from benchmarks.commands import VW
 
 _MEAN = 3.0  # of the log prices; SGD does better when they are centred
 SECONDS: dict[str, float] = {}
@@ -93,30 +89,8 @@ def by_fastfm(train: str, test: str, folder: Path, settings: str) -> Any:
     return machine.predict(test_x().astype(np.float64))
 
 
-def write_vw(listings: str, path: Path) -> None:
-    """VW splits the words and pairs them by itself."""
-    table = pyarrow.csv.read_csv(listings, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
-    spaces = {"n": "name", "d": "item_description", "c": "category_name", "b": "brand_name"}
-    spaces |= {"k": "item_condition_id", "s": "shipping"}
-    parts = [pc.subtract(pc.log1p(table["price"]), _MEAN).cast(pa.float32()).cast(pa.string())]
-    for space, column in spaces.items():
-        parts += [f"|{space}", pc.ascii_lower(table[column].cast(pa.string()))]
-    write_lines(path, *parts)
-
-
-def by_vw(train: str, test: str, folder: Path, settings: str) -> Any:
-    rows, model, out = (folder / f"vw.{name}" for name in ("txt", "model", "out"))
-    with timed("features"):
-        write_vw(train, rows)
-    with timed("fit"):
-        subprocess.run([*VW, "-d", rows, *shlex.split(settings), "-f", model], check=True)
-    write_vw(test, rows)
-    subprocess.run([*VW, "-d", rows, "-t", "-i", model, "-p", out], check=True)
-    return np.loadtxt(out)
-
-
 def main(tool: str, train: str, test: str, folder: str, settings: str) -> None:
-    fit = {"xlearn": by_xlearn, "fastfm": by_fastfm, "vw": by_vw}[tool]
+    fit = {"xlearn": by_xlearn, "fastfm": by_fastfm}[tool]
     predictions = fit(train, test, Path(folder), settings) + _MEAN
     prices = pyarrow.csv.read_csv(test, parse_options=pyarrow.csv.ParseOptions(delimiter="\t"))
     errors = predictions - np.log1p(prices["price"].to_numpy())

@@ -2,39 +2,32 @@
 
 import argparse
 import json
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.commands import HIVEMIX, evaluate, median, print_table, run
-from benchmarks.ridge_speed import COLUMNS, listings
 from benchmarks.speed import Logs
 
-_OURS = ("--learner ridge", "--learner fm", "--learner fm --l2 6 --epochs 1")
+_COLUMNS = shlex.split("--label price --log-target --text name,item_description --ignore train_id")
 # Each is the quickest that comes near the tool's best test error, from a sweep on another seed.
 _XLEARN = {"k": 8, "lr": 0.3, "init": 0.1, "lambda": 1e-4, "epoch": 3, "norm": True}
 _FASTFM = {"rank": 4, "n_iter": 5, "init_stdev": 0.02, "l2_reg_w": 6, "l2_reg_V": 150}
-_LRQ = "-b 22 --lrq cb4 --ftrl --ftrl_beta 1"
-_PEERS = {
-    "xLearn": ("xlearn", json.dumps(_XLEARN)),
-    "fastFM": ("fastfm", json.dumps(_FASTFM)),
-    "VW, 3 passes": ("vw", f"{_LRQ} --ftrl_alpha 0.03 --l2 30 --passes 3 -c -k --holdout_off"),
-    "VW, 1 pass": ("vw", f"{_LRQ} --ftrl_alpha 0.05"),
-}
+_PEERS = {"xLearn": ("xlearn", json.dumps(_XLEARN)), "fastFM": ("fastfm", json.dumps(_FASTFM))}
 Row = tuple[object, ...]
 
 
 def on_listings(folder: Path, rows: int, seed: int, repeats: int, python: str) -> Iterator[Row]:
     """`python` has the peers, which time themselves so as to leave out their scoring."""
     model = folder / "model.parquet"
-    small = listings(folder, 20_000, 0) / "train.tsv"  # which compiles the kernels
-    run(*HIVEMIX, "train", small, *COLUMNS, "--learner", "fm", "--out", model)
-    train, test = (listings(folder, rows, seed) / f"{part}.tsv" for part in ("train", "test"))
-    for options in _OURS:
-        command = (*HIVEMIX, "train", train, *COLUMNS, *options.split(), "--out", model)
-        cost = median([run(*command) for _ in range(repeats)])
-        yield f"`{options}`", f"{cost.wall:.1f} s", "", f"{evaluate(model, test)['rmsle']:.4f}"
+    run(sys.executable, "-m", "examples.listings", folder, "--rows", rows, "--seed", seed)
+    train, test = folder / "train.tsv", folder / "test.tsv"
+    ours = *_COLUMNS, "--learner", "fm", "--out", model
+    run(*HIVEMIX, "train", test, *ours)  # which compiles the kernels
+    cost = median([run(*HIVEMIX, "train", train, *ours) for _ in range(repeats)])
+    yield "`--learner fm`", f"{cost.wall:.1f} s", "", f"{evaluate(model, test)['rmsle']:.4f}"
     for name, (tool, settings) in _PEERS.items():
         output = run(python, "-m", "benchmarks.fm_peer", tool, train, test, folder, settings).output
         peer = json.loads(next(line for line in output.splitlines() if line.startswith("{")))

@@ -1,7 +1,6 @@
 """The heavy chores of the cluster's benchmarks, and Hivemall as a peer, each in its own process."""
 
 import atexit
-import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,9 @@ from urllib.parse import urlsplit
 from pyhive import hive
 
 _FILES = 4
-_CLASSES = {
-    "logress": "regression.LogressUDTF",
-    "train_adagrad_regr": "regression.AdaGradUDTF",
-    "train_adadelta_regr": "regression.AdaDeltaUDTF",
-    "train_classifier": "classifier.GeneralClassifierUDTF",
-}
+_LEARNER = "hivemall.classifier.GeneralClassifierUDTF"
+# From a search of rates from 0.03 to 0.3 and of up to five passes, with and without a penalty.
+_OPTIONS = "-loss logloss -opt adagrad -reg no -eta fixed -disable_cv -eta0 0.15 -iters 1"
 # Hivemall is spared names: a feature is its id times 16, plus its column's number. 0 is the bias.
 _SPACING = 16
 
@@ -47,16 +43,15 @@ def drop(url: str) -> None:
     _cursor(url, "default").execute(f"DROP DATABASE {urlsplit(url).path[1:]} CASCADE")
 
 
-def hivemall(url: str, table: str, jar: str, function: str, options: str) -> None:
+def hivemall(url: str, table: str, jar: str) -> None:
     cursor = _cursor(url)
     cursor.execute(f"DESCRIBE {table}")
     _, *ids = (row[0] for row in cursor.fetchall())
     features = ", ".join(f"CAST(`{c}` * {_SPACING} + {i} AS INT)" for i, c in enumerate(ids, 1))
-    label = "click" if function == "train_classifier" else "CAST(click AS FLOAT)"
-    learned = f"learn(array(0, {features}), {label}, '{options}') AS (feature, weight)"
+    learned = f"learn(array(0, {features}), click, '{_OPTIONS}') AS (feature, weight)"
     for statement in (
         f"ADD JAR {Path(jar).as_uri()}",
-        f"CREATE TEMPORARY FUNCTION learn AS 'hivemall.{_CLASSES[function]}'",
+        f"CREATE TEMPORARY FUNCTION learn AS '{_LEARNER}'",
         "DROP TABLE IF EXISTS hivemall",
         "CREATE TABLE hivemall STORED AS PARQUET AS SELECT feature, avg(weight) AS weight "
         f"FROM (SELECT {learned} FROM {table}) tasks GROUP BY feature",
@@ -67,7 +62,7 @@ def hivemall(url: str, table: str, jar: str, function: str, options: str) -> Non
 def evaluate_hivemall(url: str, test: str) -> None:
     import numpy as np
     import pandas as pd
-    from sklearn.metrics import log_loss, roc_auc_score
+    from sklearn.metrics import log_loss
 
     cursor, rows = _cursor(url), pd.read_parquet(test)
     cursor.arraysize = 100_000
@@ -78,7 +73,7 @@ def evaluate_hivemall(url: str, test: str) -> None:
         for i, name in enumerate(rows.columns[1:], 1)
     )
     loss = log_loss(rows.click, 1 / (1 + np.exp(-margins)))
-    print(json.dumps({"auc": roc_auc_score(rows.click, margins), "logloss": loss}))
+    print(loss)
 
 
 def _cursor(url: str, database: str = "") -> Any:

@@ -4,12 +4,11 @@ python mllib_peer.py train DATA MODEL ITERATIONS
 python mllib_peer.py evaluate DATA MODEL
 """
 
-import json
 import os
 import sys
 
 from pyspark.ml.classification import LogisticRegression, LogisticRegressionModel
-from pyspark.ml.evaluation import BinaryClassificationEvaluator
+from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.feature import FeatureHasher
 from pyspark.sql import SparkSession
 
@@ -33,8 +32,8 @@ def main(action: str, data: str, model: str, iterations: str = "0") -> None:
     hashed = hasher.setOutputCol("features").transform(rows).select("click", "features")
     if action == "evaluate":
         scored = LogisticRegressionModel.load(model).transform(hashed)
-        auc = BinaryClassificationEvaluator(labelCol="click", numBins=0).evaluate(scored)
-        print(json.dumps({"auc": auc}))
+        judge = MulticlassClassificationEvaluator(labelCol="click")
+        print(judge.evaluate(scored, {judge.metricName: "logLoss"}))
         return
     learner = LogisticRegression(
         labelCol="click",

@@ -1,4 +1,4 @@
-"""The spark engine against MLlib, and the TRANSFORM script against Vowpal Wabbit."""
+"""The TRANSFORM script against Vowpal Wabbit, and the .hql files on Spark."""
 
 import json
 import shlex
@@ -6,24 +6,18 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.commands import HIVEMIX, VW, Command, Cost, evaluate, median, run, side_by_side
+from benchmarks.commands import VW, Command, Cost, median, run, side_by_side
 from benchmarks.speed import FTRL, Logs, Row, vw_log_loss
 
 HEADER = ("Work", "Peer", "Wall, ours / peer", "Wall ratio", "On the test rows, ours / peer")
-_MLLIB = (sys.executable, Path(__file__).with_name("mllib_peer.py"))
-_MLLIB_ITERATIONS = 30
 FILES = (sys.executable, Path(__file__).with_name("spark_files.py"))
 IDS = "ad,advertiser,url,keyword,title,description,query,user"
 
 
-def against_peers(logs: Logs, rows: int, seed: int, repeats: int) -> Iterator[Row]:
+def against_vw(logs: Logs, rows: int, seed: int, repeats: int) -> Iterator[Row]:
     train, test = logs.make(rows, seed)
-    for text in (train, test):
-        run(*FILES, "convert", text)
+    run(*FILES, "convert", train)
     yield _against_vw(logs.folder, train, test, repeats)
-    yield from _against_mllib(
-        logs.folder, train.with_suffix(".parquet"), test.with_suffix(".parquet"), repeats
-    )
 
 
 def queries_by_hand(logs: Logs, rows: int, seed: int) -> Iterator[Row]:
@@ -31,39 +25,6 @@ def queries_by_hand(logs: Logs, rows: int, seed: int) -> Iterator[Row]:
     run(*FILES, "convert", train)
     timings = json.loads(run(*FILES, "submit", train.with_suffix(".parquet")).output)
     return ((f"`{file}`", f"{seconds:.1f}") for file, seconds in timings.items())
-
-
-def _against_mllib(folder: Path, train: Path, test: Path, repeats: int) -> Iterator[Row]:
-    def ours(data: object, *options: object) -> Command:
-        engine = ("--engine", "spark", "--threads", 2, "--memory", "8GB")
-        return (
-            *HIVEMIX,
-            "train",
-            data,
-            "--label",
-            "click",
-            "--categorical",
-            IDS,
-            *engine,
-            *options,
-        )
-
-    three = ("--l2", 20, "--epochs", 3)
-    works = {
-        "3 epochs, Spark reading the Parquet": ours(train.as_uri(), *three),
-        "3 epochs, the client reading it": ours(train, *three),
-        "defaults, with the search for `l2`": ours(train.as_uri()),
-    }
-    models = {work: folder / f"model{i}.parquet" for i, work in enumerate(works)}
-    costs: dict[str, list[Cost]] = {work: [] for work in (*works, "peer")}
-    for _ in range(repeats):
-        for work, command in works.items():
-            costs[work].append(run(*command, "--out", models[work]))
-        costs["peer"].append(run(*_MLLIB, "train", train, folder / "mllib", _MLLIB_ITERATIONS))
-    theirs = json.loads(run(*_MLLIB, "evaluate", test, folder / "mllib").output)["auc"]
-    for work in works:
-        scores = f"AUC {evaluate(models[work], test)['auc']:.4f} / {theirs:.4f}"
-        yield _row(work, "MLlib", median(costs[work]), median(costs["peer"]), scores)
 
 
 def _against_vw(folder: Path, train: Path, test: Path, repeats: int) -> Row:

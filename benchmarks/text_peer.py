@@ -1,11 +1,10 @@
 """Fit scikit-learn's TfidfVectorizer and Ridge to listings, and store them.
 
-    python -m benchmarks.text_peer TRAIN.tsv OUT.pickle SETTINGS
+    python -m benchmarks.text_peer TRAIN.tsv OUT.pickle
 
 The other peers take their features from here too.
 """
 
-import json
 import pickle
 import sys
 from pathlib import Path
@@ -37,6 +36,11 @@ def vectoriser() -> Any:
     return ColumnTransformer(parts, sparse_threshold=1, n_jobs=-1)
 
 
+def ridge() -> Any:
+    """From a sweep. A tenth of this tolerance takes twice as long, and is still behind ours."""
+    return make_pipeline(vectoriser(), Ridge(alpha=6, solver="sparse_cg", tol=1e-2))
+
+
 def rmsle(stored: Path, test: Path) -> float:
     listings, logs = read(test)
     return float(
@@ -45,6 +49,5 @@ def rmsle(stored: Path, test: Path) -> float:
 
 
 if __name__ == "__main__":
-    train, out, settings = sys.argv[1:]
-    fitted = make_pipeline(vectoriser(), Ridge(**json.loads(settings))).fit(*read(train))
-    Path(out).write_bytes(pickle.dumps(fitted))
+    train, out = sys.argv[1:]
+    Path(out).write_bytes(pickle.dumps(ridge().fit(*read(train))))

@@ -1,0 +1,1 @@
+"""The speed table: each feature, through each interface, beside its fastest peer."""
