@@ -9,7 +9,7 @@ sysconfig = $$($(BIN)/python -c "import sysconfig; print(sysconfig.$(1))")
 WITH_TORCH = PYTHONPATH="$(CURDIR):$(call sysconfig,get_path('platlib'))" \
 	LD_LIBRARY_PATH="$(CURDIR)/$(TORCH)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" $(TORCH)/bin/python
 
-.PHONY: demo test test-nets test-browser fuzz faults lint bench bench-stacking bench-prices bench-nets cluster-up cluster-down compose-tool clean
+.PHONY: demo test test-nets test-browser fuzz faults lint bench bench-stacking bench-prices bench-table cluster-up cluster-down compose-tool clean
 
 demo: .venv/has-hivemix
 	$(BIN)/python examples/click_log.py $(DEMO) --rows 100000
@@ -52,8 +52,11 @@ bench-stacking: .venv/has-tools $(TORCH)/has-torch
 bench-prices: .venv/has-tools $(TORCH)/has-torch
 	$(WITH_TORCH) -m benchmarks.prices $(ARGS)
 
-bench-nets: .venv/has-tools $(TORCH)/has-torch
-	$(WITH_TORCH) -m benchmarks.net_speed $(ARGS)
+# Needs liblinear-train on PATH.
+bench-table: .venv/has-tools $(TORCH)/has-torch
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python -m benchmarks.table $(ARGS)
+	$(WITH_TORCH) -m benchmarks.table $(ARGS) --only nets
 
 cluster-up:
 	$(PYTHON) -m cluster up $(ARGS)

@@ -104,7 +104,7 @@ def scoring(files: Files) -> Iterator[Line]:
         queries = model.sql("clicks", "id"), _EXPLODED.format(features=features, model=stored)
 
         def result(query: str) -> Any:
-            return database.execute(query).to_arrow_table()
+            return database.query(query).to_arrow_table()
 
         ours, peer = (Entry("a query by hand", partial(result, query)) for query in queries)
         yield Line("`sql` in DuckDB", len(y), ours, [peer])

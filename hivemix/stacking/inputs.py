@@ -82,8 +82,8 @@ def read_training(
         are_chances = task != "regression"
     else:
         targets, are_chances = _targets(truth, labels, task)
-    lining = _Lining(layout, ids.take(order), truth.name, are_chances, task == "multiclass")
-    rows = Rows(lining.of(first, sheets), targets[order])
+    lining = _Lining(layout, ids, truth.name, are_chances, task == "multiclass")
+    rows = Rows(lining.of(first, sheets), targets).take(order)
     if task == "multiclass" and len(wrong := np.flatnonzero(targets.sum(1) != 1)):
         raise HivemixError(f"{truth.place(int(wrong[0]))}: a multiclass row has exactly one 1.")
     found = TASKS[task] if task else task_of(rows) if are_chances else TASKS["regression"]

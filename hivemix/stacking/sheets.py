@@ -90,6 +90,8 @@ class Sheet:
 
     def rows_of(self, ids: pa.Array, origin: str) -> Array:
         """Where each of the ids is here. Neither side may have one that the other lacks."""
+        if self.keys(self.id_name).equals(ids):  # as most tools write them
+            return np.arange(len(ids))
         own = self.ids()
         rows = pc.index_in(ids, own)
         if rows.null_count:

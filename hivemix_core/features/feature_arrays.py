@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from hivemix_core.errors import BadValueError, quoted
 from hivemix_core.features.cells import Cells
+from hivemix_core.features.keys import number_integers
 from hivemix_core.features.numbers import COLON, find_either, read_number, trim
 from hivemix_core.features.terms import (
     LARGEST_VALUE,
@@ -80,8 +81,13 @@ def _pair_terms(column: str, starts: Array, names: pa.Array, amounts: pa.Array) 
         values = Cells(pa.table([amounts], [column]), column).quantities()
     except BadValueError as error:
         raise BadValueError(row_of(starts, error.row), column, error.problem) from None
+    values = values.astype(np.float32)
+    values[np.isnan(values)] = 0  # a missing value adds nothing
+    if names.type in (pa.int32(), pa.uint32()) and not names.null_count:  # a matrix's columns
+        picks, firsts = number_integers(names.to_numpy())
+        distinct = Cells(pa.table([names.take(firsts)], [column]), column).spelled()
+        return Terms(distinct, starts, values, picks)
     encoded = names.dictionary_encode(null_encoding="encode")
-    values = np.nan_to_num(values.astype(np.float32), copy=False)  # a missing value adds nothing
     return Terms(_as_text(column, encoded.dictionary), starts, values, encoded.indices.to_numpy())
 
 

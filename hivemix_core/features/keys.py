@@ -33,6 +33,13 @@ def bias_key() -> Array:
     return keys_of(pa.array([BIAS], TEXT))
 
 
+def number_integers(integers: Array) -> tuple[Array, Array]:
+    """As `KeyIndex.add`, for those of 32 bits. Arrow's dictionaries take five times as long."""
+    keys = integers.astype(np.uint64)
+    keys *= _SALTS[2]  # which is odd, so no two agree even in their low bits
+    return KeyIndex().add(keys)
+
+
 def split_by_owner(keys: Array, owners: int) -> list[Array]:
     """For each owner, the places of its keys, in order."""
     places, starts = np.empty(len(keys), np.uint32), np.zeros(owners + 2, np.uint32)

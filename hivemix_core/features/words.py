@@ -5,6 +5,7 @@ character stands for a word, so its terms are single characters and pairs of the
 """
 
 import functools
+import re
 import unicodedata
 from collections.abc import Iterator
 
@@ -40,6 +41,8 @@ _UNSPACED = [
 _VARIATION_SELECTORS = slice(0xFE00, 0xFE10)  # they only choose how a character is drawn
 _A, _Z = b"az"
 _ASCII, _RARE_HAN, _PAST_HAN = 0x80, 0x20000, 0x40000
+_ASCII_WORD = re.compile("[a-z0-9]+")
+_WORD_OF_ROLES = re.compile(f"{_LETTER:c}[{_LETTER:c}{_MARK:c}]*|{_ALONE:c}{_MARK:c}*")
 
 
 def word_terms(cells: Cells, column: Column) -> Iterator[Terms]:
@@ -63,6 +66,15 @@ def word_terms(cells: Cells, column: Column) -> Iterator[Terms]:
     else:
         yield terms._replace(repeats="count once" if paired else "stay")
     yield where_present(words == 0, [f"{column.name}#"], np.zeros(len(words), np.uint8))
+
+
+def words_of(cell: str) -> list[str]:
+    """Those that `word_terms` finds in one cell, without the cost of setting up a batch."""
+    if cell.isascii():
+        return _ASCII_WORD.findall(cell.lower())
+    text = unicodedata.normalize("NFKC", cell).casefold()
+    roles = text.translate(_roles(_PAST_HAN).data)
+    return [text[word.start() : word.end()] for word in _WORD_OF_ROLES.finditer(roles)]
 
 
 def _folded(text: pa.Array) -> tuple[pa.Array, int]:

@@ -1,6 +1,6 @@
 """A logistic regression that is fitted within one task, by Newton's method as in LIBLINEAR.
 
-Each step is solved by conjugate gradients, so the Hessian is never formed. As in the owners' L-BFGS,
+Each step is solved by conjugate gradients, so the Hessian is never formed. As in L-BFGS,
 they are preconditioned as if every feature had its mean taken off.
 """
 

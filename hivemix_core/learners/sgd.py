@@ -24,7 +24,8 @@ from hivemix_core.learners import losses
 
 PRIOR = 2.0  # the squared-gradient mass that every weight starts with
 _RATE = 0.1
-_SHORT_ROW = 24  # features
+_SHORT_ROW, _LONG_ROW = 24, 300  # features
+_LEAST_CROWDING = 0.04  # which small values reach, and where the rate is five times the usual
 _LARGE_SHARD = 1 << 19
 _RUN = 8  # rows that a large shard keeps together, which saves most of the cache misses
 
@@ -38,14 +39,20 @@ class Update(NamedTuple):
 
 
 def row_size(block: Block) -> float:
-    """The mean number of features in a row, where a value below 1 counts as its square."""
-    size = np.sum(np.abs(block.values).clip(max=1) ** 2) if len(block.values) else len(block.ids)
-    return float(size) / max(len(block.starts) - 1, 1)
+    """The mean number of features in a row, where a value below 1 counts as its square.
+
+    Short rows count as if they had been filled up with more of the same.
+    """
+    if not (terms := len(block.ids)):
+        return _SHORT_ROW
+    square = float(np.mean(np.abs(block.values).clip(max=1) ** 2)) if len(block.values) else 1
+    return square * max(terms / (len(block.starts) - 1), _SHORT_ROW)
 
 
 def default_rate(row_size: float) -> float:
     """A row's features all move together, so at one rate long rows would overshoot."""
-    return round(_RATE * math.sqrt(_SHORT_ROW / max(row_size, _SHORT_ROW)), 6)
+    crowding = max(row_size / _SHORT_ROW, _LEAST_CROWDING) * max(row_size / _LONG_ROW, 1)
+    return round(_RATE / math.sqrt(crowding), 6)
 
 
 def sgd_epoch(

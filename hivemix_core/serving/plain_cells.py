@@ -21,6 +21,7 @@ import pyarrow as pa
 from hivemix_core.features import dates
 from hivemix_core.features.executor import LARGEST_DECIMAL, bucket_names, table_terms
 from hivemix_core.features.recipe import Column, Recipe
+from hivemix_core.features.words import words_of
 from hivemix_core.formats.memory import column_of_cell
 
 # Names with a NUL after each, and a float32 for each, so that a row's are put together by joining.
@@ -40,7 +41,6 @@ _is_respelled = re.compile(r"^ | \Z|^\\N\Z|\.0+\Z").search
 _is_whole = re.compile(r"0|-?[1-9][0-9]{0,39}").fullmatch
 _is_decimal = re.compile(r"-?[0-9]{1,40}(\.[0-9]{1,40})?").fullmatch
 _is_amount = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,40})?(e-[0-9]{1,2})?").fullmatch
-_words_in = re.compile(r"[a-z0-9]+").findall
 _without_minutes = functools.partial(re.compile(dates.MINUTES_ON, re.ASCII).sub, ":")
 
 
@@ -219,10 +219,11 @@ def _words(column: Column, otherwise: Reader) -> Reader:
     prefix = column.word_prefix
 
     def read(cell: Any) -> Features:
-        is_plain = type(cell) is str and cell.isascii()
-        if not is_plain or ((text := cell.strip(" ")).endswith(("0", "N")) and _is_respelled(text)):
+        if type(cell) is not str:
             return otherwise(cell)
-        if not (words := _words_in(text.lower())):
+        if (text := cell.strip(" ")).endswith(("0", "N")) and _is_respelled(text):
+            return otherwise(cell)
+        if not (words := words_of(text)):
             return otherwise(None)
         terms = [*words, *map(" ".join, itertools.pairwise(words))]
         terms = terms if column.weighting == "tfidf" else list(dict.fromkeys(terms))

@@ -126,7 +126,7 @@ class _Run:
     def predict(
         self, fold: _Fold, inner: Callable[[], Blend], trained: dict[str, Callable[[], Parameters]]
     ) -> dict[str, Array]:
-        rest = self.rows.take(np.union1d(fold.learned, fold.judging))
+        rest = self.rows.take(np.sort(np.concatenate([fold.learned, fold.judging])))
         blend = fit_plain(self.task, self.stackers, self.scale, rest)
         nets = {name: [net()] for name, net in trained.items()}
         found = blend.with_nets(nets).by_member(self.rows.predictions[fold.held_out])
@@ -163,6 +163,6 @@ def _check_counts(groups: Array, folds: int, seeds: int, seed: int, threads: int
             raise HivemixError(f"--{option} is a whole number from {least} up, not {value!r}.")
     if len(groups) < _FEWEST_ROWS:
         raise HivemixError(f"stacking needs at least {_FEWEST_ROWS} rows, not {len(groups)}.")
-    if (count := len(np.unique(groups))) < folds:
+    if (count := 1 + np.count_nonzero(np.diff(np.sort(groups)))) < folds:
         what = "rows" if count == len(groups) else "groups"
         raise HivemixError(f"--folds {folds} needs that many {what}, and there are {count}.")

@@ -8,7 +8,7 @@ common one has its own, and there is no penalty to tune.
 import numpy as np
 
 from hivemix_core.jit import Array
-from hivemix_core.stacking.tasks import Task
+from hivemix_core.stacking.tasks import Task, starting_sample
 
 _MOST_STEPS = 40
 _TOLERANCE = 1e-3  # the root mean square of a step, in margins
@@ -35,6 +35,9 @@ def fit_linear(task: Task, margins: Array, goals: Array) -> Array:
     goals = np.asfortranarray(goals)  # as `fitted` is
     prior = _Prior(models)
     coefficients = np.zeros((labels, models + 1))
+    if (some := starting_sample(count)) is not None:
+        coefficients = fit_linear(task, margins[some], goals[some])
+        coefficients[:, -1] += coefficients[:, :-1] @ centre
     now = fitted(coefficients)
     losses = task.margin_losses(now, goals).sum(0)
     for _ in range(_MOST_STEPS):

@@ -12,6 +12,7 @@ Parameters = Mapping[str, Array]
 _LEAST_SCORED = 1e-15  # a certain and wrong prediction costs 34.5, not infinity
 _LEAST_HEEDED = 1e-9  # of a probability on its way to a logit
 _MOST_FOR_ZERO = 0.01  # the most that an exact 0 is taken for
+_STARTING_ROWS = 25_000
 _ROUNDING = 0.02  # by which a row of class probabilities may miss 1
 
 
@@ -21,6 +22,11 @@ class Rows(NamedTuple):
 
     def take(self, chosen: Array) -> "Rows":
         return Rows(self.predictions[chosen], self.targets[chosen])
+
+
+def starting_sample(rows: int) -> Array | None:
+    """Of many rows, those to fit first. That leaves few steps to take over all of them."""
+    return np.arange(0, rows, rows // _STARTING_ROWS) if rows >= 3 * _STARTING_ROWS else None
 
 
 class Task:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hivemix_core.jit import Array
-from hivemix_core.stacking.tasks import Rows, Task
+from hivemix_core.stacking.tasks import Rows, Task, starting_sample
 
 _MOST_STEPS = 50
 _TOLERANCE = 1e-9  # of the loss
@@ -20,14 +20,18 @@ def fit_weights(task: Task, rows: Rows) -> Array:
         return mean + (departures @ weights).reshape(mean.shape)
 
     weights = np.full(models, 1 / models)
-    loss = task.score(mean, rows.targets)
+    if (some := starting_sample(len(mean))) is not None:
+        # Every model keeps a share, for it may be the only one to doubt some other row.
+        weights = 0.01 * weights + 0.99 * fit_weights(task, rows.take(some))
+    now = blended(weights)
+    loss = task.score(now, rows.targets)
     for _ in range(_MOST_STEPS):
-        first, second = task.slopes(blended(weights), rows.targets)
+        first, second = task.slopes(now, rows.targets)
         hessian = (departures * second.reshape(-1, 1)).T @ departures
         step = _best_in_simplex(weights, first.ravel() @ departures, hessian) - weights
         # Stopping short of an edge keeps a model that is the only one to doubt some row.
         for length in 0.999 * 0.5 ** np.arange(10):
-            if (tried := task.score(blended(weights + length * step), rows.targets)) <= loss:
+            if (tried := task.score(now := blended(weights + length * step), rows.targets)) <= loss:
                 break
         else:
             break
