@@ -11,7 +11,7 @@ from hivemix_core.startup import start_quickly
 def run_learner(learner: str, parser: ArgumentParser) -> None:
     """`parser` has the learner's own options: with one dash, as to Hive two begin a comment."""
     add = parser.add_argument
-    add("-rate", type=float, help="of a first SGD pass; by default 0.1, and less for long rows")
+    add("-rate", type=float, help="of a first SGD pass; by default near 0.1, to suit the rows")
     add("-typical-weight", type=float, default=1.0, help="the row weight that counts as 1")
     add("-seed", type=int, default=0)
     add("-report", action="store_true", help="write counts and errors as rows, for a scheduler")

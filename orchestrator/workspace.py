@@ -63,6 +63,8 @@ class Workspace:
             yield from self.engine.collect(name)
 
     def drop(self, *kinds: str) -> None:
+        if self.relations.keys().isdisjoint(kinds):  # holding signals costs a small job a tenth
+            return
         with interrupts.held():  # a name that is forgotten here can never be dropped later
             for name in self._unnamed([n for kind in kinds for n in self.relations.pop(kind, [])]):
                 if name.startswith(_TABLE):

@@ -70,9 +70,15 @@ def training(files: Files) -> Iterator[Line]:
     labels, *models = tables = [pd.read_csv(path) for path in files.predictions()]
     named = {f"m{i}": table for i, table in enumerate(models)}
     truth, *indexed = (table.set_index("id") for table in tables)
-    ours = Entry("", lambda: hivemix.stack(named, labels), lambda s: s.summary["stackers"]["all"])
     peer = Entry("scikit-learn", lambda: stack_peer.stacked(indexed, truth), lambda pair: pair[1])
-    yield Line("`stack`, five models", len(labels), ours, [peer])
+    for name in ("all", "linear"):
+        work = partial(hivemix.stack, named, labels, stacker=name)
+        ours = Entry("", work, partial(_cross_validated, name))
+        yield Line(f"`stack`, five models, `{name}`", len(labels), ours, [peer])
+
+
+def _cross_validated(name: str, stacker: hivemix.Stacker) -> float:
+    return stacker.summary["stackers"][name]
 
 
 def scoring(files: Files) -> Iterator[Line]:
@@ -96,7 +102,7 @@ def scoring(files: Files) -> Iterator[Line]:
 
     yield line("`predict`, data frame", frame, model.predict, encoded.predict_proba)
     yield line("`evaluate`, data frame", frame, partial(model.evaluate, label=y), their_scores)
-    yield _one_row(files, model, frame)
+    yield from _one_row(files, model, frame)
 
     with duckdb.connect() as database:
         database.from_df(frame.reset_index(names="id")).create("clicks")
@@ -110,7 +116,7 @@ def scoring(files: Files) -> Iterator[Line]:
         yield Line("`sql` in DuckDB", len(y), ours, [peer])
 
 
-def _one_row(files: Files, model: hivemix.Model, frame: pd.DataFrame) -> Line:
+def _one_row(files: Files, model: hivemix.Model, frame: pd.DataFrame) -> Iterator[Line]:
     """The rows are those of the model's training."""
     data = files.train("clicks", "vw")
     learned = vowpalwabbit.Workspace(
@@ -118,11 +124,16 @@ def _one_row(files: Files, model: hivemix.Model, frame: pd.DataFrame) -> Line:
     )
     with data.open() as text:
         lines = [next(text).partition(" ")[2].strip() for _ in range(_SINGLE_ROWS)]
-    rows = frame[:_SINGLE_ROWS].to_dict("records")
-    model.predict_one(rows[0])
-    ours = Entry("", lambda: list(map(model.predict_one, rows)), calls=_SINGLE_ROWS)
-    peer = Entry("VW", lambda: list(map(learned.predict, lines)), calls=_SINGLE_ROWS)
-    return Line("`predict_one`, of a model of so many rows", len(frame), ours, [peer])
+
+    def each(name: str, predict: Callable[[Any], Any], rows: list[Any]) -> Entry:
+        predict(rows[0])  # which indexes the weights
+        return Entry(name, lambda: list(map(predict, rows)), calls=len(rows))
+
+    peers = [each("VW", learned.predict, lines)]
+    ours = each("", hivemix.train(data, epochs=1).predict_one, lines)
+    yield Line("`predict_one`, a line of VW text", len(frame), ours, peers)
+    ours = each("", model.predict_one, frame[:_SINGLE_ROWS].to_dict("records"))
+    yield Line("`predict_one`, a dict", len(frame), ours, peers)
 
 
 def _logistic(l2: float, solver: str) -> Any:

@@ -34,12 +34,13 @@ def shapes(files: Files) -> Iterator[Line]:
         ("reals", ("libsvm", "parquet"), "50 decimals"),
         ("documents", ("tsv",), "700 words a row"),
     ):
-        pairs = " --ngram 2" if shape == "documents" else ""  # which we make too
-        rows, peers = files.rows(shape), [vw(files, shape, ftrl(RATES[shape]) + pairs)]
+        rows, peers = files.rows(shape), [vw(files, shape, ftrl(RATES[shape]))]
         for suffix in suffixes:
             ours = hivemix(files, shape, suffix, "--epochs 1")
             yield Line(f"{name}, `.{suffix}`, one pass", rows, ours, peers)
-        if shape in L2:
+        if shape == "documents":
+            peers = [*peers, vw(files, shape, f"{ftrl(0.005)} --ngram 2 --passes 3")]
+        else:
             solver, stop = (0, "") if shape == "reals" else (7, "-e 1")
             peers = [*peers, liblinear(files, shape, solver, L2[shape], stop)]
         yield Line(f"{name}, `.{suffixes[0]}`", rows, hivemix(files, shape, suffixes[0]), peers)

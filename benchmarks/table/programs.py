@@ -1,6 +1,7 @@
 """hivemix, Vowpal Wabbit and LIBLINEAR as whole commands, each with the test loss of its model."""
 
 import json
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -51,7 +52,8 @@ def vw(files: Files, shape: str, options: str, suffix: str = "vw") -> Entry:
     if shape != "listings":
         options += " --loss_function logistic"
     words = "-d", files.train(shape, suffix), "-b", bits, *options.split(), "-f", model
-    return command("VW", *VW, *words, loss=loss)
+    passes = re.search(r"--passes (\d+)", options)
+    return command(f"VW, {passes[1]} passes" if passes else "VW", *VW, *words, loss=loss)
 
 
 def printed_loss(*words: object) -> Callable[[str], float]:

@@ -10,7 +10,6 @@ from hivemix_core.features.block import Block
 from hivemix_core.features.targets import Outcomes
 from hivemix_core.intrinsics import prefetch
 from hivemix_core.jit import (
-    NO_DOUBLES,
     NO_FLOATS,
     Array,
     Floats,
@@ -100,30 +99,28 @@ def sgd_pass(
     `l2` is this shard's share of the penalty; each of a feature's rows applies a part of it.
     Gradients are taken relative to a `typical_weight`, so the unit of row weights does not matter.
     """
-    values, scale, decay = block.values, NO_DOUBLES, NO_FLOATS
+    values, largest, decay = block.values, NO_FLOATS, NO_FLOATS
     if len(values) and max(values.max(), -values.min()) > 1:
         # A step's effect on the margin grows with the value, so large values are scaled down.
-        scale = np.ones(len(start), np.float32)
-        _scale_down(block.ids, block.values, scale, values := np.empty_like(values))
-        scale = scale.astype(np.float64)
+        _find_largest(block.ids, values, largest := np.ones(len(start), np.float32))
+    scale = largest.astype(np.float64)
+    scaled = np.empty(np.diff(block.starts).max() if len(scale) else 0, np.float32)
     unit = scale if len(scale) else 1
     if l2:
         decay = l2 / typical_weight / unit**2 / np.bincount(block.ids, minlength=len(start)).clip(1)
         decay = decay.astype(np.float32)
     state = np.zeros((len(start), 2), np.float32)
     state[:, 0] = initial = (start * unit).astype(np.float32, copy=False)
-    rows = (block.starts, block.ids, values, positives, negatives)
+    rows = (*block, largest, scaled, positives, negatives)
     loss = _adagrad(*rows, order, 1 / typical_weight, rate, squared, decay, state.ravel())
     return Update((state[:, 0] - initial) / unit, state[:, 1] * unit**2, scale), loss
 
 
 @kernel
-def _scale_down(ids: Ids, values: Floats, largest: OutFloats, scaled: OutFloats) -> None:
+def _find_largest(ids: Ids, values: Floats, largest: OutFloats) -> None:
     for j in range(len(ids)):
         if abs(values[j]) > largest[ids[j]]:
             largest[ids[j]] = abs(values[j])
-    for j in range(len(ids)):
-        scaled[j] = values[j] / largest[ids[j]]
 
 
 @helper
@@ -165,6 +162,8 @@ def _adagrad(
     starts: Offsets,
     ids: Ids,
     values: Floats,
+    largest: Floats,
+    scaled: OutFloats,  # room for the longest row's values, if they are divided by the `largest`
     positives: Floats,
     negatives: Floats,
     order: Ids,
@@ -189,7 +188,11 @@ def _adagrad(
 
         first, stop = starts[row], starts[row + 1]
         rest = positives[row], negatives[row], per_weight, float32(rate), squared, state
-        if len(values) or len(decay):
+        if len(largest):
+            for j in range(uint64(stop - first)):
+                scaled[j] = values[uint64(first) + j] / largest[ids[uint64(first) + j]]
+            total += _learn_row(ids[first:stop], scaled, decay, *rest)
+        elif len(values) or len(decay):
             total += _learn_row(ids[first:stop], values[first:stop], decay, *rest)
         else:  # known to be empty, they let the compiler drop the tests
             total += _learn_row(ids[first:stop], values[:0], decay[:0], *rest)

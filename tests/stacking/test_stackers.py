@@ -174,3 +174,15 @@ def test_on_bibtex(public_data):
     ]
     assert scores[:2] == pytest.approx([0.04305, 0.04197], abs=1e-5)
     assert scores[2] < 0.039
+
+
+def test_a_start_from_a_sample_of_many_rows_ends_at_the_optimum():
+    random = np.random.default_rng(0)
+    truth = np.sort(random.normal(-1, 1.5, 80_000))
+    margins = random.normal(truth, [[0.5], [1.0]]).T
+    rows = Rows(expit(margins)[:, None], 1.0 * (random.random(80_000) < expit(truth))[:, None])
+    oracle = LogisticRegression(C=np.inf, tol=1e-8).fit(margins, rows.targets[:, 0])
+    (found,) = alone("binary", "linear", rows).plain["linear"]
+    assert found == pytest.approx([*oracle.coef_[0], *oracle.intercept_], abs=1e-3)
+    best = minimize(lambda w: log_loss(rows.targets, expit(margins) @ [*w, 1 - w[0]]), [0.5])
+    assert alone("binary", "weights", rows).plain["weights"][0] == pytest.approx(best.x[0], 1e-3)
