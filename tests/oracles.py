@@ -9,7 +9,10 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from hivemix_core.learners.sgd import row_order
 
 
-def adagrad(rows, start, shard, epoch, l2=0):
+def adagrad(rows, start, shard, epoch, l2=0, rate=None):
+    """By default the rate is that of the docs, for short rows of values up to 1."""
+    squares = [x * x for features, _ in rows for name, x in features.items() if name != "(bias)"]
+    rate = rate or 0.1 / math.sqrt(sum(squares) / len(squares))
     weights, mass, loss = defaultdict(float, start), defaultdict(float), 0
     counts = Counter(name for features, _ in rows for name in features)
     for i in row_order(len(rows), 0, epoch, shard):
@@ -19,7 +22,7 @@ def adagrad(rows, start, shard, epoch, l2=0):
         for name, x in features.items():
             gradient = (p - label) * x + (name != "(bias)") * l2 / counts[name] * weights[name]
             mass[name] += gradient**2
-            weights[name] -= 0.1 / math.sqrt(epoch) * gradient / math.sqrt(2 + mass[name])
+            weights[name] -= rate / math.sqrt(epoch) * gradient / math.sqrt(2 + mass[name])
     return {name: weights[name] for name in mass}, mass, loss
 
 

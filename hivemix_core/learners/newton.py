@@ -31,7 +31,7 @@ class Newton:
         self._penalties[0] = 0
         self._margins = self._times(weights)
         self._tolerance, self._unsolved = (
-            np.exp(np.interp(np.log1p(len(block.ids)), _TERMS, shares))
+            float(np.exp(np.interp(np.log1p(len(block.ids)), _TERMS, shares)))
             for shares in (_TOLERANCES, _LEFT_UNSOLVED)
         )
         # With no penalty the objective can near zero, and stop being the yardstick.

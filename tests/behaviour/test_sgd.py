@@ -39,12 +39,14 @@ def test_ipm_averages_over_the_shards_that_saw_a_feature(train, problem):
     mixed, losses = {"(bias)": bias}, []
     for epoch in range(1, epochs + 1):
         results = [
-            adagrad(rows, mixed, i, epoch, l2 / shards) for i, rows in enumerate(deal(shards))
+            adagrad(rows, mixed, i, epoch, l2 / shards, 0.1) for i, rows in enumerate(deal(shards))
         ]
         mixed = averaged(results)
         losses.append(sum(loss for *_, loss in results) / 300)
 
-    model = train(path, method="ipm", epochs=epochs, shards=shards, owners=owners, l2=l2)
+    model = train(
+        path, method="ipm", epochs=epochs, shards=shards, owners=owners, l2=l2, learning_rate=0.1
+    )
     assert weights_of(model) == pytest.approx(mixed, abs=1e-5)
     assert [entry["logloss"] for entry in model.settings["history"]] == pytest.approx(losses, 1e-5)
 
@@ -53,15 +55,15 @@ def test_the_default_first_epoch_adds_evidence(train, problem):
     path, deal, bias = problem
     evidence, masses = Counter(), Counter()
     for shard, rows in enumerate(deal(5)):
-        weights, mass, _ = adagrad(rows, {"(bias)": bias}, shard, 1)
+        weights, mass, _ = adagrad(rows, {"(bias)": bias}, shard, 1, rate=0.1)
         weights["(bias)"] -= bias
         evidence.update({name: weights[name] * (mass[name] + 2) for name in mass})
         masses.update(mass)
     expected = {name: evidence[name] / (masses[name] + 2) for name in masses}
     expected["(bias)"] += bias
-    assert weights_of(train(path, epochs=1, shards=5, owners=2)) == pytest.approx(
-        expected, abs=1e-5
-    )
+    assert weights_of(
+        train(path, epochs=1, shards=5, owners=2, learning_rate=0.1)
+    ) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("shards", [1, 2, 7, 299, 300])
