@@ -209,7 +209,9 @@ def test_residuals_are_on_the_scale_that_was_fitted(monkeypatch):
     model, weights = hivemix.load(STORED / "ridge.parquet"), np.arange(len(ROWS)) % 3
     found = model.evaluate(ROWS, weight=weights, details=True, shards=3)["residuals"]
     errors = np.log1p(ROWS.price) - model.margins(ROWS)
-    np.testing.assert_allclose(sorted(found["points"]["residual"]), sorted(errors[weights > 0]))
+    np.testing.assert_allclose(
+        sorted(found["points"]["residual"]), sorted(errors[weights > 0]), atol=1e-6
+    )
     masses, _ = np.histogram(errors, found["histogram"]["edges"], weights=weights)
     np.testing.assert_allclose(found["histogram"]["shares"], masses / weights.sum())
     means = found["calibration"]

@@ -29,6 +29,8 @@ PARTS: dict[str, Part] = {
 def rows_of(part: Part, files: Files, wanted: str, repeats: int) -> Iterator[tuple[str, ...]]:
     for line in part(files):
         if re.search(wanted, line.work):
+            if not files.scale:
+                line.ours.work()  # which compiles the kernels, once after installing
             for place, peer in enumerate(settle(line, repeats)):
                 yield "" if place else line.work, *cells(line, peer)
 

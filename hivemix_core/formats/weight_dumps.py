@@ -152,4 +152,6 @@ def _checked(rows: pa.Table, origin: str) -> pa.Table:
         values, kinds = weights.numbers()
         weights.refuse(kinds == WORD, "is not a number like -1234.5.")
     weights.refuse(~np.isfinite(values), "is not a finite number. Did the training diverge?")
+    if not pa.types.is_floating(weights.array.type):  # our own parser may miss the 17th digit
+        values = pc.ascii_trim_whitespace(weights.text()).cast(pa.float64())
     return pa.table([features.text(), values], schema=SCHEMA)

@@ -67,7 +67,13 @@ def with_bias(rows):
     return [({"(bias)": 1.0} | features, label) for features, label in rows]
 
 
-@pytest.mark.parametrize("name", ["pig-local", "pig-yarn"])
+def pytest_generate_tests(metafunc):
+    """On YARN these five scripts take over a minute, so they go there only when asked to."""
+    if "name" in metafunc.fixturenames:
+        on_yarn = "pig-yarn" in metafunc.config.getoption("engines")
+        metafunc.parametrize("name", ["pig-yarn" if on_yarn else "pig-local"])
+
+
 def test_training_mixing_an_ipm_epoch_and_scoring(request, name, rows, tmp_path):
     request.getfixturevalue(ENGINES[name][1])
     write_data(tmp_path / "data", rows)
