@@ -54,7 +54,7 @@ class InProcess:
         self._places = functools.lru_cache(_REMEMBERED)(self._found_places)
 
     def margins_of_row(self, row: Any, fix: Fixes) -> Any:
-        fixed = self._known_fix(tuple(fixes_in(fix).items()) if fix else fix is not False)
+        fixed = self._fixed(fix)
         if type(row) is not dict or not self._takes_tables:
             return self._of_another_row(row, fix)
         try:
@@ -68,7 +68,7 @@ class InProcess:
             return None
 
     def margins(self, data: Any, fix: Fixes, threads: int | None) -> Array | None:
-        fixed = self._known_fix(tuple(fixes_in(fix).items()) if fix else fix is not False)
+        fixed = self._fixed(fix)
         if self._takes_tables == memory.is_matrix(data) or (threads is not None and threads < 1):
             return None
         try:
@@ -149,6 +149,9 @@ class InProcess:
         self._has_reviewed = True
         for doubt in review(sample, reader, pieces, None, self._settings.get("profile"))["doubts"]:
             warnings.warn(doubt, stacklevel=1)
+
+    def _fixed(self, fix: Fixes) -> dict[str, str]:
+        return self._known_fix(tuple(fixes_in(fix).items()) if fix else fix is not False)
 
     def _checked_fix(self, given: Any) -> dict[str, str]:
         """`given` is pairs of a column and a value; or with none, whether training's still hold."""

@@ -118,10 +118,6 @@ def _date_terms(column: Column, parts: Array) -> Iterator[Terms]:
     yield where_present(month >= 0, names("month"), month)
 
 
-def bucket_names(column: Column, resolution: str) -> list[str]:
-    return column.bucket_names[resolution]
-
-
 def _buckets(column: Column, resolution: str, values: Array) -> tuple[list[str], Array]:
     picks = np.empty(len(values), np.uint32)
     _count_edges_below(values, np.array(column.edges[resolution], float), picks)

@@ -34,7 +34,7 @@ def bias_key() -> Array:
 
 
 def number_integers(integers: Array) -> tuple[Array, Array]:
-    """As `KeyIndex.add`, for those of 32 bits. Arrow's dictionaries take five times as long."""
+    """As `KeyIndex.add`, for those of 32 bits. Arrow's dictionaries take twice as long."""
     keys = integers.astype(np.uint64)
     keys *= _SALTS[2]  # which is odd, so no two agree even in their low bits
     return KeyIndex().add(keys)

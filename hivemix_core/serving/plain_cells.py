@@ -19,7 +19,7 @@ import numpy as np
 import pyarrow as pa
 
 from hivemix_core.features import dates
-from hivemix_core.features.executor import LARGEST_DECIMAL, bucket_names, table_terms
+from hivemix_core.features.executor import LARGEST_DECIMAL, table_terms
 from hivemix_core.features.recipe import Column, Recipe
 from hivemix_core.features.words import words_of
 from hivemix_core.formats.memory import column_of_cell
@@ -118,7 +118,7 @@ def _code(column: Column, otherwise: Reader) -> Reader:
 def _buckets(column: Column) -> tuple[list[float], list[str]]:
     """The edges of every resolution, and the buckets' names for each gap among them."""
     edges = sorted({*itertools.chain(*column.edges.values())})
-    resolutions = [(own, bucket_names(column, key)) for key, own in column.edges.items()]
+    resolutions = [(own, column.bucket_names[key]) for key, own in column.edges.items()]
     gaps = ([n[bisect_right(own, low)] for own, n in resolutions] for low in (-math.inf, *edges))
     return edges, [features_of(names)[0] for names in gaps]
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 from hivemix_core.features import cells
-from hivemix_core.features.executor import FLAGS, LARGEST_DECIMAL, bucket_names
+from hivemix_core.features.executor import FLAGS, LARGEST_DECIMAL
 from hivemix_core.features.recipe import Column
 from orchestrator.sql.draft import Draft, Term, joined
 from orchestrator.sql.names import Sql
@@ -108,7 +108,7 @@ def _plain_number(sql: Draft, t: Sql, x: Sql) -> Sql:
 
 
 def _bucket(sql: Draft, column: Column, resolution: str, x: Sql, named: Namer) -> Sql:
-    *names, last = map(named, bucket_names(column, resolution))
+    *names, last = map(named, column.bucket_names[resolution])
     # The executor rounds a number of over 18 digits its own way, and an edge can be such an id.
     edges = [e - abs(e) * 1e-15 * (abs(e) >= _LONG_NUMBER) for e in column.edges[resolution]]
     tests = (sql("below", x=x, edge=e, name=name) for e, name in zip(edges, names, strict=True))
